@@ -1,0 +1,103 @@
+"""A picture to its aligned faces."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .detectors import Detector, Guess
+from .errors import PictureError
+from .geometry import FACE_CENTRE, FACE_WIDTH, Array, Box, Similarity, warp
+from .pictures import Picture
+from .refiner import Reading, refine
+
+FACE_HEIGHT = 108.0
+MIN_FACENESS = 0.9
+MAX_FACES = 256
+DOMINANCE = 2.0
+"""How many times more prominent than any other a face must be, to count as a photo's subject."""
+
+
+@dataclass(frozen=True)
+class Face:
+    crop: Array
+    """Aligned RGB, 128 x 128."""
+    box: Box
+    """In the upright picture, at its full size."""
+    size: float
+    """The face's width in that picture's pixels."""
+    prominence: float = 1.0
+    """Larger for a face that is large and central."""
+
+
+def find_faces(picture: Picture, detector: Detector, cropped: bool = False) -> list[Face]:
+    """The faces of a picture, the most prominent first. With `cropped`, the picture is taken to be one tight face."""
+    if cropped:
+        return [_cut(picture, _settle_whole(picture.pixels)[0])]
+    for views in detector.views(max(picture.pixels.shape[:2])):
+        guesses = (guess for view in views for guess in view.search(detector, picture.pixels))
+        if faces := settle(picture, guesses):
+            return sorted(faces, key=lambda face: -face.prominence)
+    # Detectors miss a face that overflows the frame. Here the refiner has no second opinion, so it must be sure.
+    to_crop, reading = _settle_whole(picture.pixels)
+    return [_cut(picture, to_crop)] if reading.faceness > 0.999 and reading.error < 2.5 else []
+
+
+def settle(picture: Picture, guesses: Iterable[Guess]) -> list[Face]:
+    """Refine a detector's guesses, dropping repeats and whatever is no face."""
+    faces: list[Face] = []
+
+    def is_new(to_crop: Similarity) -> bool:
+        box = _box(picture, to_crop)
+        return box.width > 0 and box.height > 0 and all(box.overlap(face.box) < 0.6 for face in faces)
+
+    for guess in guesses:
+        if not is_new(guess.to_crop):
+            continue
+        to_crop, reading = refine(picture.pixels, guess.to_crop)
+        if reading.faceness < MIN_FACENESS:
+            if not guess.certain:
+                continue
+            to_crop = guess.to_crop
+        if is_new(to_crop):
+            faces.append(_cut(picture, to_crop))
+        if len(faces) > MAX_FACES:
+            raise PictureError("SEVERAL_FACES", f"The picture has more than {MAX_FACES} faces: cut it into parts.")
+    return faces
+
+
+def subject(faces: Sequence[Face]) -> Face:
+    """The one person whom a photo shows, given its faces in `find_faces`'s order."""
+    if not faces:
+        raise PictureError("NO_FACE", "No face was found in the picture.")
+    if len(faces) > 1 and faces[0].prominence < DOMINANCE * faces[1].prominence:
+        message = f"The picture has {len(faces)} faces and none is clearly the main one: crop it to one person."
+        raise PictureError("SEVERAL_FACES", message)
+    return faces[0]
+
+
+def _settle_whole(pixels: Array) -> tuple[Similarity, Reading]:
+    """The best alignment of a picture that is one face, cut anywhere from the cheeks to the hair."""
+    height, width = pixels.shape[:2]
+    side = float(np.sqrt(width * height))
+    starts = [Similarity.around(complex(width / 2, y * height), s * side) for s, y in ((1.16, 0.45), (0.8, 0.55))]
+    settled = [refine(pixels, start) for start in starts]
+    faces = [(to_crop, reading) for to_crop, reading in settled if reading.faceness > 0.5]
+    return min(faces, key=lambda pair: pair[1].error, default=(starts[0], settled[0][1]))
+
+
+def _box(picture: Picture, to_crop: Similarity) -> Box:
+    centre = to_crop.inverse()(FACE_CENTRE)
+    half = np.array([FACE_WIDTH, FACE_HEIGHT]) / abs(to_crop.factor) / 2
+    corners = np.array([centre.real, centre.imag]) + np.array([-half, half])
+    (left, top), (right, bottom) = (corners.clip(0, picture.pixels.shape[1::-1]) / picture.scale).round().tolist()
+    return Box(int(left), int(top), int(right - left), int(bottom - top))
+
+
+def _cut(picture: Picture, to_crop: Similarity) -> Face:
+    height, width = picture.pixels.shape[:2]
+    size = FACE_WIDTH / abs(to_crop.factor) / picture.scale
+    offset = to_crop.inverse()(FACE_CENTRE) - complex(width, height) / 2
+    off_centre = np.hypot(offset.real / width, offset.imag / height)
+    prominence = float(size**2 * np.exp(-((off_centre / 0.3) ** 2)))
+    return Face(warp(picture.pixels, to_crop), _box(picture, to_crop), size, prominence)

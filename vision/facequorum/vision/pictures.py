@@ -1,0 +1,90 @@
+"""Files and bytes to upright RGB pixels."""
+
+import io
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pi_heif
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from .errors import PictureError
+from .geometry import Array
+
+MAX_BYTES = 200_000_000
+MAX_PIXELS = 120_000_000
+ENOUGH_PIXELS = 1800
+"""A large JPEG is decoded at a half, a quarter or an eighth while its longer side stays above this."""
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "HEIF", "AVIF")
+
+pi_heif.register_heif_opener()
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is the limit
+
+
+@dataclass(frozen=True)
+class Picture:
+    pixels: Array
+    """Upright RGB, height x width x 3, uint8."""
+    scale: float = 1.0
+    """The size of `pixels` over that of the picture in the file."""
+
+    def __post_init__(self) -> None:
+        if self.pixels.dtype != np.uint8 or self.pixels.shape[2:] != (3,) or not self.pixels.size:
+            found = f"{self.pixels.dtype} of shape {self.pixels.shape}"
+            raise PictureError("UNREADABLE_PICTURE", f"Pixels must be RGB uint8, height x width x 3, not {found}.")
+
+
+PictureSource = Picture | Array | bytes | str | Path
+
+
+def load(source: PictureSource) -> Picture:
+    """A picture from a path, a file's bytes or RGB pixels."""
+    if isinstance(source, Picture):
+        return source
+    if isinstance(source, np.ndarray):
+        return Picture(source)
+    if isinstance(source, bytes):
+        return decode(source)
+    try:
+        _check_size(Path(source).stat().st_size)
+        return decode(Path(source).read_bytes())
+    except OSError as error:
+        raise PictureError("UNREADABLE_PICTURE", f"Cannot read the file: {error.strerror}.") from error
+
+
+def decode(data: bytes, max_pixels: int = MAX_PIXELS) -> Picture:
+    _check_size(len(data))
+    too_large = PictureError("PICTURE_TOO_LARGE", f"The picture is too large: the limit is {max_pixels:,} pixels.")
+    try:
+        image = Image.open(io.BytesIO(data), formats=FORMATS)
+        if image.width * image.height > max_pixels:
+            raise too_large
+        longest = max(image.size)
+        image.draft(None, (image.width * ENOUGH_PIXELS // longest or 1, image.height * ENOUGH_PIXELS // longest or 1))
+        upright = ImageOps.exif_transpose(image) if image.getexif().get(ExifTags.Base.Orientation, 1) != 1 else image
+        return Picture(_rgb(upright), max(upright.size) / longest)
+    except PictureError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise too_large from error
+    except UnidentifiedImageError as error:
+        message = "The file is damaged, or is not a JPEG, PNG, WebP, HEIC, AVIF, GIF, BMP, TIFF or PGM picture."
+        raise PictureError("UNREADABLE_PICTURE", message) from error
+    except Exception as error:  # decoders report damage through many types
+        raise PictureError("UNREADABLE_PICTURE", f"The picture is truncated or damaged: {error}") from error
+
+
+def _check_size(size: int) -> None:
+    if not size:
+        raise PictureError("UNREADABLE_PICTURE", "The file is empty.")
+    if size > MAX_BYTES:
+        raise PictureError("PICTURE_TOO_LARGE", f"The file is too large: the limit is {MAX_BYTES // 10**6} MB.")
+
+
+def _rgb(image: Image.Image) -> Array:
+    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.has_transparency_data:  # what is transparent must not show
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
