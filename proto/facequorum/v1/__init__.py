@@ -1,0 +1,1 @@
+"""The wire contract. The modules here are generated from the .proto files by `proto/generate`."""

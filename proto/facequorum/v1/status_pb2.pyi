@@ -1,0 +1,53 @@
+from facequorum.v1 import committee_pb2 as _committee_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class GetStatusRequest(_message.Message):
+    __slots__ = ("camera",)
+    CAMERA_FIELD_NUMBER: _ClassVar[int]
+    camera: str
+    def __init__(self, camera: _Optional[str] = ...) -> None: ...
+
+class Replica(_message.Message):
+    __slots__ = ("pid", "node")
+    PID_FIELD_NUMBER: _ClassVar[int]
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    pid: int
+    node: str
+    def __init__(self, pid: _Optional[int] = ..., node: _Optional[str] = ...) -> None: ...
+
+class ExpertStatus(_message.Message):
+    __slots__ = ("name", "replicas", "trust")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    REPLICAS_FIELD_NUMBER: _ClassVar[int]
+    TRUST_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    replicas: _containers.RepeatedCompositeFieldContainer[Replica]
+    trust: float
+    def __init__(self, name: _Optional[str] = ..., replicas: _Optional[_Iterable[_Union[Replica, _Mapping]]] = ..., trust: _Optional[float] = ...) -> None: ...
+
+class GetStatusResponse(_message.Message):
+    __slots__ = ("ready", "people", "experts", "version", "detector", "gate", "identify_false_alarm_rate", "verify_false_alarm_rate", "notes")
+    READY_FIELD_NUMBER: _ClassVar[int]
+    PEOPLE_FIELD_NUMBER: _ClassVar[int]
+    EXPERTS_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    DETECTOR_FIELD_NUMBER: _ClassVar[int]
+    GATE_FIELD_NUMBER: _ClassVar[int]
+    IDENTIFY_FALSE_ALARM_RATE_FIELD_NUMBER: _ClassVar[int]
+    VERIFY_FALSE_ALARM_RATE_FIELD_NUMBER: _ClassVar[int]
+    NOTES_FIELD_NUMBER: _ClassVar[int]
+    ready: bool
+    people: int
+    experts: _containers.RepeatedCompositeFieldContainer[ExpertStatus]
+    version: str
+    detector: str
+    gate: _committee_pb2.GateKind
+    identify_false_alarm_rate: float
+    verify_false_alarm_rate: float
+    notes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, ready: bool = ..., people: _Optional[int] = ..., experts: _Optional[_Iterable[_Union[ExpertStatus, _Mapping]]] = ..., version: _Optional[str] = ..., detector: _Optional[str] = ..., gate: _Optional[_Union[_committee_pb2.GateKind, str]] = ..., identify_false_alarm_rate: _Optional[float] = ..., verify_false_alarm_rate: _Optional[float] = ..., notes: _Optional[_Iterable[str]] = ...) -> None: ...
