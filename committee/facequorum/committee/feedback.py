@@ -1,0 +1,73 @@
+"""What feedback teaches about each expert on one camera. A lesson holds no name, id or face."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from facequorum.v1 import committee_pb2 as pb
+
+from .gates import Array
+
+HALF_LIFE = 30 * 86400.0
+WINDOW = 200
+"""Only a camera's latest lessons count."""
+LEAST_TRUST = 0.01
+ALLOWANCE, ALLOWED_SHARE, PATIENCE = 6.0, 0.35, 6.0
+"""An expert keeps all its weight while its summed skill trails the best expert's by no more than the allowance plus
+that share of the best. Beyond that, its weight falls by a factor of e for every `PATIENCE`."""
+CAUTION_STEP, MAX_CAUTION = 0.05, 1.0
+"""Each stranger who was given a name raises the camera's threshold by a step, in score units, up to the maximum."""
+
+
+@dataclass(frozen=True)
+class Lesson:
+    time: float
+    successes: dict[str, bool]
+    skills: dict[str, float]
+    """From 1 where an expert put the true person first to -1 where it put them last. Chance averages 0."""
+    false_alarm: bool
+
+
+def learn(poll: pb.Poll, truth: str | None, named: bool, time: float) -> Lesson:
+    """The lesson of being told that a face was the person with the id `truth`, or a stranger."""
+    people = [candidate.person_id for candidate in poll.candidates]
+    if truth is None:
+        return Lesson(time, {ballot.expert: ballot.confidence < 0.5 for ballot in poll.ballots}, {}, named)
+    if truth not in people:
+        return Lesson(time, {ballot.expert: False for ballot in poll.ballots}, {}, False)
+    index = people.index(truth)
+    leads = {ballot.expert: ballot.scores[index] - np.delete(ballot.scores, index) for ballot in poll.ballots}
+    successes = {expert: bool((lead > 0).all()) for expert, lead in leads.items()}
+    return Lesson(time, successes, {e: float(np.sign(lead).mean()) for e, lead in leads.items() if len(lead)}, False)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A camera's lessons, faded by age and summed. Arrays have an entry for each expert."""
+
+    trials: Array
+    successes: Array
+    trust: Array
+    """A factor on the gating network's weight. It never exceeds 1."""
+    caution: float
+
+    @classmethod
+    def gather(cls, lessons: Sequence[Lesson], experts: Sequence[str], now: float) -> "Evidence":
+        """`lessons` come oldest first."""
+        lessons = lessons[-WINDOW:]
+        fading = 0.5 ** (np.array([max(now - lesson.time, 0) for lesson in lessons]) / HALF_LIFE)
+        shape = (len(lessons), len(experts))
+        right = np.reshape([[lesson.successes.get(e, np.nan) for e in experts] for lesson in lessons], shape)
+        skill = np.reshape([[lesson.skills.get(e, np.nan) for e in experts] for lesson in lessons], shape)
+        # Each expert is compared with the others only on the faces that it saw.
+        saw = np.isfinite(skill).T * fading
+        summed = saw @ np.nan_to_num(skill)
+        best = summed.max(1, initial=0)
+        shortfall = (best - summed.diagonal() - ALLOWANCE - ALLOWED_SHARE * best).clip(0)
+        return cls(
+            trials=fading @ np.isfinite(right),
+            successes=fading @ np.nan_to_num(right),
+            trust=np.exp(-shortfall / PATIENCE).clip(LEAST_TRUST),
+            caution=min(CAUTION_STEP * float(fading @ [lesson.false_alarm for lesson in lessons]), MAX_CAUTION),
+        )

@@ -1,0 +1,75 @@
+"""The three ways to weight the experts. Arrays of scores are polls x experts x candidates."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from facequorum.v1 import committee_pb2 as pb
+
+Array = NDArray[Any]
+
+TEMPERATURE = 0.12
+"""The paper's exp(p) keeps any two weights within a factor of e, too little to let a far better expert lead."""
+PRIOR_TRIALS = 10.0
+
+
+def static_weights(accuracy: Array) -> Array:
+    weights = np.exp(accuracy / TEMPERATURE)
+    return weights / weights.sum()
+
+
+def counted_weights(accuracy: Array, successes: Array, trials: Array) -> Array:
+    """The static weights, moved by a camera's own trials and successes."""
+    return static_weights((successes + PRIOR_TRIALS * accuracy) / (trials + PRIOR_TRIALS))
+
+
+def network_inputs(conditions: Array, scores: Array, answered: Array) -> Array:
+    """The conditions; then, for each expert in turn, that it answered, its best score, and that score's lead."""
+    floor = np.zeros((*scores.shape[:2], 1))
+    best = scores.max(2)
+    runner_up = np.sort(np.concatenate([scores, floor, floor], axis=2), axis=2)[..., -2]
+    each = np.stack([np.ones_like(best), np.tanh(best / 3), np.tanh((best - runner_up).clip(0) / 2)], axis=2)
+    return np.hstack([conditions.clip(-3, 3), (each * answered[..., None]).reshape(len(scores), -1)])
+
+
+@dataclass(frozen=True)
+class GatingNetwork:
+    experts: tuple[str, ...]
+    hidden_weights: Array
+    hidden_biases: Array
+    output_weights: Array
+    output_biases: Array
+
+    def forward(self, inputs: Array) -> tuple[Array, Array]:
+        """The hidden activations, and the weights."""
+        hidden = np.tanh(inputs @ self.hidden_weights + self.hidden_biases)
+        return hidden, np.exp(hidden @ self.output_weights + self.output_biases)
+
+    def weights(self, experts: Sequence[str], conditions: Array, scores: Array) -> Array:
+        """Polls x experts. An expert that the network was not trained with gets the median of the others' weights."""
+        seat = np.array([[name == known for known in self.experts] for name in experts], float)
+        answered, is_known = seat.sum(0), seat.any(1)
+        weights = self.forward(network_inputs(conditions, seat.T @ scores, answered))[1] @ seat.T
+        weights[:, ~is_known] = np.median(weights[:, is_known], axis=1, keepdims=True) if is_known.any() else 1
+        return weights
+
+    def to_proto(self) -> pb.Gate:
+        gate = pb.Gate(
+            experts=self.experts,
+            hidden=pb.Layer(weights=self.hidden_weights.ravel().tolist(), biases=self.hidden_biases.tolist()),
+            output=pb.Layer(weights=self.output_weights.ravel().tolist(), biases=self.output_biases.tolist()),
+        )
+        gate.version = hashlib.sha256(gate.SerializeToString()).hexdigest()[:16]
+        return gate
+
+    @classmethod
+    def from_proto(cls, gate: pb.Gate) -> "GatingNetwork":
+        hidden, output = (
+            (np.reshape(layer.weights, (-1, len(layer.biases))), np.array(layer.biases))
+            for layer in (gate.hidden, gate.output)
+        )
+        return cls(tuple(gate.experts), *hidden, *output)

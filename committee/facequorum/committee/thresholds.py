@@ -1,0 +1,52 @@
+"""How high strangers score on a gallery, which turns an error rate into a threshold.
+
+The best merged score of a stranger has an exponential tail: it passes `location + decade * s` about once in 10^s.
+The tail's shape comes from background strangers. The gallery's own people, each tried as a stranger to the rest, then
+shift and stretch it. The fewer of them there are, the wider the margin that is left.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .gates import Array
+
+TAIL = 0.1
+"""The share of the background strangers to which the tail is fitted."""
+PRIOR_PEOPLE = 1.0
+"""The background counts as much as this many of the gallery's people in placing the tail."""
+PRIOR_PEOPLE_FOR_SPREAD = 12.0
+SAFETY = 1.25
+"""The operator's rate is a limit, and the tail is an estimate, so thresholds aim this many times lower."""
+MAX_CLAIM_GALLERY = 300
+"""In verification, a larger gallery lowers the threshold no further: the fit holds only in the tail."""
+
+
+class Tail(NamedTuple):
+    location: float
+    decade: float
+
+    def for_claims(self, people: int) -> "Tail":
+        """The tail for one claimed person, who is one of `people` chances that a stranger has."""
+        return Tail(self.location - self.decade * np.log10(np.clip(people, 1, MAX_CLAIM_GALLERY)), self.decade)
+
+
+def stranger_tail(background: Array, trial: Array, doubt: float) -> Tail:
+    """From the best merged scores of background strangers on their own gallery, and of the trial on this one.
+
+    `doubt` is how much higher strangers may score here for sharing a camera with the gallery, until the trial tells.
+    """
+    start = np.quantile(background, 1 - TAIL)
+    decade = float((background[background >= start] - start).mean() * np.log(10))
+    mean, deviation, count = background.mean(), background.std(), len(trial)
+    # A person enrolled under two names is no stranger to the gallery, and must not set its threshold.
+    trial = trial.clip(max=(np.median(trial) if count > 4 else mean + doubt) + 4 * deviation)
+    evidence = max(count - 1, 0)  # two people tried against each other are one comparison
+    shift = (trial.mean() - mean) * evidence / (evidence + PRIOR_PEOPLE) if count else 0
+    # A small gallery lowers the typical stranger's score far more than it lowers a look-alike's.
+    shift = max(shift, shift / 2)
+    scatter = trial.var() * count if count else 0
+    stretch = np.sqrt((scatter / deviation**2 + PRIOR_PEOPLE_FOR_SPREAD) / (evidence + PRIOR_PEOPLE_FOR_SPREAD))
+    margin = doubt / np.sqrt(1 + evidence / PRIOR_PEOPLE)
+    location = mean + shift + margin + stretch * (start - mean + decade * np.log10(TAIL * SAFETY))
+    return Tail(float(location), float(stretch * decade))
