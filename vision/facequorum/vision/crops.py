@@ -67,9 +67,8 @@ def study(crop: Array, size: float = FACE_WIDTH) -> Portrait:
 def encode_crop(crop: Array, lossless: bool = True) -> bytes:
     """PNG, about 25 KB, or JPEG, about 6 KB."""
     bgr = cv2.cvtColor(crop, cv2.COLOR_RGB2BGR)
-    return (cv2.imencode(".png", bgr) if lossless else cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 92]))[
-        1
-    ].tobytes()
+    _, packed = cv2.imencode(".png", bgr) if lossless else cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 92])
+    return packed.tobytes()
 
 
 def decode_crop(data: bytes) -> Array:

@@ -1,18 +1,16 @@
 """What cameras do to a face, imitated on aligned crops, grey or colour, for training and for tests."""
 
-from collections.abc import Callable
-
 import cv2
 import numpy as np
 
-from .geometry import CROP, Array
+from .geometry import CROP, FACE_WIDTH, Array
 
 _Y, _X = (np.mgrid[:CROP, :CROP].astype(np.float32) - CROP / 2) / (CROP / 2)
 
 
-def shrink(crop: Array, rng: np.random.Generator) -> Array:
-    """A face 20 to 55 pixels wide, compressed."""
-    side = int(rng.integers(30, 84))
+def shrink(crop: Array, rng: np.random.Generator, size: float | None = None) -> Array:
+    """A face `size` pixels wide, by default 20 to 55, and compressed."""
+    side = round(size * CROP / FACE_WIDTH) if size else int(rng.integers(30, 84))
     small = cv2.resize(crop, (side, side), interpolation=cv2.INTER_AREA)
     packed = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(55, 96))])[1]
     unpacked = np.asarray(cv2.imdecode(packed, cv2.IMREAD_UNCHANGED))
@@ -58,6 +56,3 @@ def _cover(crop: Array, rng: np.random.Generator, at: tuple[int, int], half: tup
 def drain(crop: Array, rng: np.random.Generator) -> Array:
     """A monochrome camera."""
     return cv2.cvtColor(cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-
-
-Degradation = Callable[[Array, np.random.Generator], Array]

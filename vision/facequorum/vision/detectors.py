@@ -98,7 +98,9 @@ class Cascade(threading.local):
         grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
         boxes, votes = self._classifier.detectMultiScale2(grey, scaleFactor=1.15, minNeighbors=1, minSize=(24, 24))
         ranked = sorted(zip(votes, map(tuple, boxes), strict=True), reverse=True)
-        return [Guess(Similarity.around(complex(x + w / 2, y + 0.53 * h), 0.76 * w), False) for _, (x, y, w, h) in ranked]
+        return [
+            Guess(Similarity.around(complex(x + w / 2, y + 0.53 * h), 0.76 * w), False) for _, (x, y, w, h) in ranked
+        ]
 
 
 def open_detector(model: bytes) -> Detector:

@@ -1,7 +1,7 @@
 """The pictures in a folder, without what operating systems and cameras leave beside them."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 SUFFIXES = frozenset(
@@ -30,3 +30,8 @@ def people_in(folder: Path) -> dict[str | None, list[Path]]:
         first, *rest = path.relative_to(folder).parts
         people.setdefault(first if rest else None, []).append(path)
     return people
+
+
+def expand(paths: Iterable[Path]) -> list[Path]:
+    """Files as they are, and folders as the pictures in them."""
+    return [picture for path in paths for picture in (pictures_in(path) if path.is_dir() else [path])]

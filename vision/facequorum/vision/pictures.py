@@ -44,11 +44,14 @@ def load(source: PictureSource) -> Picture:
         return source
     if isinstance(source, np.ndarray):
         return Picture(source)
-    if isinstance(source, bytes):
-        return decode(source)
+    return decode(source if isinstance(source, bytes) else read_file(Path(source)))
+
+
+def read_file(path: Path) -> bytes:
     try:
-        _check_size(Path(source).stat().st_size)
-        return decode(Path(source).read_bytes())
+        _check_size(path.stat().st_size or 1)  # a pipe has no size
+        with path.open("rb") as file:
+            return file.read(path.stat().st_size or MAX_BYTES + 1)
     except OSError as error:
         raise PictureError("UNREADABLE_PICTURE", f"Cannot read the file: {error.strerror}.") from error
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -11,6 +11,7 @@ import numpy as np
 from .geometry import MEAN_SHAPE, Array, Similarity, alignment, mirror, warp
 from .runtime import open_session
 
+MODEL = Path(__file__).with_name("refiner.onnx")
 WINDOW = 64
 OFFSET_UNIT = 8.0
 """The network gives each landmark's offset from the mean shape, in this many crop pixels."""
@@ -40,7 +41,7 @@ def window(grey_crop: Array) -> Array:
 
 @cache
 def _session() -> Any:
-    return open_session((files(__package__) / "refiner.onnx").read_bytes())
+    return open_session(MODEL.read_bytes())
 
 
 def read(crop: Array) -> Reading:

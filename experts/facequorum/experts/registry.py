@@ -1,0 +1,50 @@
+"""Which experts are installed, ours and users' alike, and what each is built from."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import entry_points
+
+from facequorum.vision import refiner
+
+from .background import Background
+from .contract import Arrays, Expert
+from .embedding import Embedder, Embedding
+
+GROUP = "facequorum.experts"
+
+
+def installed_experts() -> list[type[Expert]]:
+    """Those of the entry-point group, by name. The embedding expert is apart, as it needs a network."""
+    found: dict[str, type[Expert]] = {Embedding.name: Embedding}
+    for point in entry_points(group=GROUP):
+        kind = point.load()
+        if not (isinstance(kind, type) and issubclass(kind, Expert)):
+            raise ValueError(f"The entry point {point.value} is not a subclass of facequorum.experts.Expert.")
+        if found.setdefault(kind.name, kind) is not kind:
+            raise ValueError(f"Two experts are named {kind.name!r}: rename {point.value}.")
+    return [kind for _, kind in sorted(found.items()) if kind is not Embedding]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that is needed to build one expert, in any process."""
+
+    kind: type[Expert]
+    model: Arrays
+
+    def build(self) -> Expert:
+        return self.kind(self.model)
+
+    @cached_property
+    def key(self) -> str:
+        """Changes with anything that a template depends on."""
+        digest = hashlib.sha256(f"{self.kind.name} {self.kind.version}".encode() + refiner.MODEL.read_bytes())
+        for name, array in sorted(self.model.items()):
+            digest.update(name.encode() + array.tobytes())
+        return digest.hexdigest()
+
+
+def recipes(background: Background, embedder: Embedder | None = None) -> dict[str, Recipe]:
+    found = {kind.name: Recipe(kind, background.sections.get(kind.name, {})) for kind in installed_experts()}
+    return found | ({Embedding.name: Recipe(Embedding, embedder.arrays())} if embedder else {})
