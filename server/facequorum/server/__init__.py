@@ -1,0 +1,1 @@
+"""The server: gateway, experts on Ray, store, training and evaluation. Needs `facequorum[server]`."""

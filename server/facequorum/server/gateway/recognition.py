@@ -1,0 +1,62 @@
+"""RecognitionService."""
+
+from asyncio import to_thread
+from collections.abc import AsyncIterator
+
+from facequorum.v1 import face_pb2
+from facequorum.v1 import recognition_pb2 as pb
+from facequorum.vision import Detector, PictureError
+from facequorum.vision.faces import MAX_FACES
+
+from ..engine import Engine
+from ..errors import Refusal
+from ..inputs import Question, check_id, clean_name
+from ..polling import Answer
+from .access import Caller
+from .batcher import Batcher
+
+
+class RecognitionService:
+    descriptor = pb.DESCRIPTOR.services_by_name["RecognitionService"]
+
+    def __init__(self, engine: Engine, batcher: Batcher, detector: Detector, detector_model: bytes) -> None:
+        self._engine, self._batcher, self._detector, self._detector_model = engine, batcher, detector, detector_model
+
+    async def Vote(self, request: pb.VoteRequest | pb.StreamVotesRequest, caller: Caller) -> pb.VoteResponse:
+        answer = await self._ask(request.query, caller)
+        return pb.VoteResponse(polls=answer.polls, terms=answer.terms)
+
+    async def StreamVotes(
+        self, requests: AsyncIterator[pb.StreamVotesRequest], caller: Caller
+    ) -> AsyncIterator[pb.StreamVotesResponse]:
+        async for request in requests:
+            try:
+                response = pb.StreamVotesResponse(votes=await self.Vote(request, caller))
+            except (Refusal, PictureError) as error:
+                response = pb.StreamVotesResponse(error=face_pb2.Error(code=error.code, message=error.message))
+            yield response
+
+    async def Decide(self, request: pb.DecideRequest, caller: Caller) -> pb.DecideResponse:
+        return pb.DecideResponse(decisions=(await self._ask(request.query, caller)).decisions)
+
+    async def Report(self, request: pb.ReportRequest, caller: Caller) -> pb.ReportResponse:
+        if len(request.outcomes) > MAX_FACES:
+            raise Refusal("INVALID_REQUEST", f"Report at most {MAX_FACES} outcomes at once.")
+        names = (self._engine.report(check_id(each.decision_id), each.person_id) for each in request.outcomes)
+        return pb.ReportResponse(names=await to_thread(list, names))
+
+    async def Feedback(self, request: pb.FeedbackRequest, caller: Caller) -> pb.FeedbackResponse:
+        if not (request.stranger or request.name):
+            raise Refusal("INVALID_REQUEST", "Feedback must give a name, or say that it was a stranger.")
+        name = None if request.stranger else clean_name(request.name)
+        camera = await to_thread(self._engine.feedback, check_id(request.decision_id), name)
+        return pb.FeedbackResponse(camera=camera, trust=await to_thread(self._engine.trust, camera))
+
+    async def GetGate(self, request: pb.GetGateRequest, caller: Caller) -> pb.GetGateResponse:
+        return pb.GetGateResponse(gate=self._engine.gate)
+
+    async def GetDetector(self, request: pb.GetDetectorRequest, caller: Caller) -> pb.GetDetectorResponse:
+        return pb.GetDetectorResponse(model=self._detector_model)
+
+    async def _ask(self, query: pb.Query, caller: Caller) -> Answer:
+        return await self._batcher.ask(await to_thread(Question.read, query, self._detector, caller.id))

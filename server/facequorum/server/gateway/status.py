@@ -1,0 +1,46 @@
+"""StatusService."""
+
+from asyncio import to_thread
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+from facequorum.v1 import status_pb2 as pb
+
+from ..engine import Engine
+from ..inputs import clean_name
+from ..models import Models
+from .access import Caller
+
+if TYPE_CHECKING:
+    from ..actors import RayPanel
+
+
+class StatusService:
+    descriptor = pb.DESCRIPTOR.services_by_name["StatusService"]
+
+    def __init__(self, engine: Engine, panel: "RayPanel", models: Models) -> None:
+        self._engine, self._panel, self._models = engine, panel, models
+        self._version = version("facequorum")
+
+    @property
+    def ready(self) -> bool:
+        return 2 * len(self._panel.replicas) > len(self._engine.experts)
+
+    async def GetStatus(self, request: pb.GetStatusRequest, caller: Caller) -> pb.GetStatusResponse:
+        policy = self._engine.policy
+        status = pb.GetStatusResponse(
+            ready=self.ready,
+            people=len(self._engine.gallery.by_id),
+            version=self._version,
+            detector="yunet" if self._models.detector else "cascade",
+            gate=policy.gate,
+            identify_false_alarm_rate=policy.identify_rate,
+            verify_false_alarm_rate=policy.verify_rate,
+            notes=[self._models.note] if self._models.note else [],
+        )
+        camera = clean_name(request.camera, "camera's name", may_be_empty=True)
+        for name, trust in (await to_thread(self._engine.trust, camera)).items():
+            expert = status.experts.add(name=name, trust=trust)
+            if replica := self._panel.replicas.get(name):
+                expert.replicas.add(pid=replica.pid, node=replica.node)
+        return status

@@ -1,0 +1,78 @@
+"""The committee's part of the background model, and the terms that it sets for a gallery and a camera."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from facequorum.committee import GatingNetwork
+from facequorum.committee.feedback import Evidence
+from facequorum.committee.gates import counted_weights, static_weights
+from facequorum.committee.merge import weigh
+from facequorum.committee.thresholds import Tail, stranger_tail
+from facequorum.experts import Arrays, Embedding
+from facequorum.v1 import committee_pb2 as pb
+from facequorum.vision import Array
+
+from .assembly import Sheet
+
+CAMERA_EFFECT, EMBEDDING_CAMERA_EFFECT = 1.9, 0.2
+"""How much higher an expert may score strangers who share a camera and a room with the gallery, in calibrated units.
+Set on Yale B's training people, with experts fitted on LFW alone."""
+_LAYERS = ("hidden_weights", "hidden_biases", "output_weights", "output_biases")
+
+
+@dataclass(frozen=True)
+class Rules:
+    network: GatingNetwork
+    accuracy: dict[str, float]
+    """Each expert's rank-1 rate on people that it was not fitted on."""
+    strangers: Sequence[Sheet]
+    """Background strangers' scores: shortlisted without the embedding expert, then with it if there was one."""
+
+    def pack(self) -> Arrays:
+        arrays = {name: getattr(self.network, name).astype(np.float32) for name in _LAYERS}
+        arrays["experts"] = np.array(self.network.experts)
+        arrays["accuracy"] = np.array([self.accuracy[expert] for expert in self.network.experts])
+        for index, sheet in enumerate(self.strangers):
+            arrays[f"strangers{index}_experts"] = np.array(sheet.experts)
+            arrays[f"strangers{index}_conditions"] = sheet.conditions.astype(np.float16)
+            arrays[f"strangers{index}_scores"] = sheet.scores.astype(np.float16)
+        return arrays
+
+    @classmethod
+    def unpack(cls, arrays: Arrays) -> "Rules":
+        experts = tuple(arrays["experts"].tolist())
+        strangers = [
+            Sheet(
+                tuple(arrays[f"{prefix}_experts"].tolist()),
+                arrays[f"{prefix}_conditions"].astype(float),
+                np.empty(0),
+                arrays[f"{prefix}_scores"].astype(float),
+            )
+            for prefix in ("strangers0", "strangers1")
+            if f"{prefix}_scores" in arrays
+        ]
+        network = GatingNetwork(experts, *(arrays[name].astype(float) for name in _LAYERS))
+        return cls(network, dict(zip(experts, arrays["accuracy"].tolist(), strict=True)), strangers)
+
+    def weights(self, gate: pb.GateKind, experts: Sequence[str], evidence: Evidence) -> Array:
+        """The weights that `Terms` carries."""
+        typical = float(np.median(list(self.accuracy.values())))
+        accuracy = np.array([self.accuracy.get(expert, typical) for expert in experts])
+        if gate == pb.GATE_KIND_COUNTED:
+            return counted_weights(accuracy, evidence.successes, evidence.trials)
+        return static_weights(accuracy) if gate == pb.GATE_KIND_STATIC else evidence.trust
+
+    def tail(self, terms: pb.Terms, experts: Sequence[str], trial: Sheet | None) -> Tail:
+        """How high strangers score when these experts are merged with the gate and weights of these terms."""
+        merged, weights = self.merge(terms, experts, self.strangers[-1 if Embedding.name in experts else 0])
+        tried = self.merge(terms, experts, trial)[0].max(1) if trial and trial.scores.size else np.empty(0)
+        doubt = weights.mean(0) @ [EMBEDDING_CAMERA_EFFECT if e == Embedding.name else CAMERA_EFFECT for e in experts]
+        return stranger_tail(merged.max(1), tried, doubt)
+
+    def merge(self, terms: pb.Terms, experts: Sequence[str], sheet: Sheet) -> tuple[Array, Array]:
+        """Each face's weighted sum for each candidate, and its weights."""
+        scores = sheet.of(experts)
+        weights = weigh(terms, self.network, experts, sheet.conditions, scores)
+        return np.einsum("fe,fec->fc", weights, scores), weights

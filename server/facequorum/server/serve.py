@@ -1,0 +1,139 @@
+"""`facequorum serve`, from start to stop."""
+
+import asyncio
+import ipaddress
+import logging
+import signal
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+import cv2
+import filelock
+import grpc
+from grpc_health.v1.health_pb2 import HealthCheckResponse
+from threadpoolctl import threadpool_limits
+
+from facequorum.experts import Background, recipes
+from facequorum.vision import open_detector
+
+from .cluster import ray_session
+from .engine import Engine
+from .errors import Refusal
+from .gateway.access import Access
+from .gateway.batcher import Batcher
+from .gateway.gallery import GalleryService
+from .gateway.recognition import RecognitionService
+from .gateway.status import StatusService
+from .gateway.transport import OPTIONS, add_services
+from .models import Models, find_models
+from .polling import Policy
+
+if TYPE_CHECKING:
+    from .actors import RayPanel
+
+log = logging.getLogger(__name__)
+
+DRAIN_SECONDS = 5.0
+ROUNDS_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    data: Path
+    listen: str
+    token: str = field(repr=False)
+    background: Background = field(repr=False)
+    models: Path | None = None
+    ray: str | None = None
+    policy: Policy = field(default_factory=Policy)
+
+
+def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
+    """Run until SIGINT or SIGTERM. `on_ready` is given the address, with its real port."""
+    with ExitStack() as stack:
+        stack.enter_context(_sole_user(settings.data))
+        _check_address(settings.listen)
+        models = find_models(settings.models)
+        experts = recipes(settings.background, models.embedder)
+        cv2.setNumThreads(1)
+        threadpool_limits(1)
+        stack.enter_context(ray_session(settings.ray))
+        from .actors import RayPanel
+
+        panel = RayPanel(experts, settings.background.synthetic_faces())
+        panel.wait_until_up()
+        engine = Engine(settings.data / "facequorum.db", panel, experts, settings.background, settings.policy)
+        stack.enter_context(closing(engine))
+        asyncio.run(_run(settings, models, engine, panel, on_ready))
+
+
+async def _run(
+    settings: Settings, models: Models, engine: Engine, panel: "RayPanel", on_ready: Callable[[str], None]
+) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    detector, batcher, status = open_detector(models.detector), Batcher(engine), StatusService(engine, panel, models)
+    services: list[Any] = [
+        RecognitionService(engine, batcher, detector, models.detector),
+        GalleryService(engine, detector),
+        status,
+    ]
+    server = grpc.aio.server(options=OPTIONS)
+    health = add_services(server, services, Access(settings.token))
+    try:
+        port = server.add_insecure_port(settings.listen)
+    except RuntimeError as error:
+        raise Refusal("UNAVAILABLE", f"Cannot listen on {settings.listen}.") from error
+    voting = asyncio.create_task(batcher.run())
+    await server.start()
+    on_ready(f"{settings.listen.rpartition(':')[0]}:{port}")
+    try:
+        while not stop.is_set():
+            for name in ("", *(service.descriptor.full_name for service in services)):
+                await health.set(name, HealthCheckResponse.SERVING if status.ready else HealthCheckResponse.NOT_SERVING)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stop.wait(), ROUNDS_SECONDS)
+            await asyncio.to_thread(_make_rounds, engine, panel)
+    finally:
+        await health.enter_graceful_shutdown()
+        await server.stop(DRAIN_SECONDS)
+        voting.cancel()
+
+
+def _make_rounds(engine: Engine, panel: "RayPanel") -> None:
+    engine.tidy()
+    try:
+        panel.revive(engine.lock, engine.gallery.brief)
+    except Refusal as refusal:
+        log.error("%s", refusal)
+
+
+@contextmanager
+def _sole_user(data: Path) -> Iterator[None]:
+    try:
+        lock = filelock.FileLock(data / "lock", mode=0o600).acquire(blocking=False)
+    except filelock.Timeout:
+        raise Refusal("UNAVAILABLE", f"Another server is using the data folder {data}.") from None
+    with lock:
+        yield
+
+
+def _check_address(listen: str) -> None:
+    """Refuse a bad or busy address now, and not after the experts have started."""
+    try:
+        parts = urlsplit(f"//{listen}")
+        if not parts.hostname or parts.port is None:
+            raise ValueError("it must be HOST:PORT")
+        found = socket.getaddrinfo(parts.hostname, parts.port, type=socket.SOCK_STREAM)
+        if not all(ipaddress.ip_address(address[0]).is_loopback for *_, address in found):
+            raise ValueError("faces and tokens would cross the network unencrypted")
+        family, *_, address = min(found)
+        socket.create_server(address, family=family).close()
+    except (OSError, ValueError) as error:
+        raise Refusal("UNAVAILABLE", f"Cannot listen on {listen}: {error}") from error

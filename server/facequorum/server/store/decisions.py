@@ -1,0 +1,85 @@
+"""Recent decisions, which hold scores and no picture, and the lessons drawn from feedback on them."""
+
+import threading
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+
+import sqlalchemy as sa
+
+from facequorum.committee.feedback import WINDOW, Lesson
+
+from .database import Database
+from .schema import decisions, lessons
+
+LIFE = 86400.0
+MOST = 100_000
+
+
+@dataclass(frozen=True)
+class Record:
+    id: str
+    time: float
+    camera: str
+    caller: str
+    people: str
+    accepted: str
+    named: bool
+    poll: bytes
+
+
+class DecisionStore:
+    """A vote does not wait for the disk: its record is written at the next `flush`."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._lock = threading.Lock()
+        self._unwritten: dict[str, Record] = {}
+
+    def add(self, records: Iterable[Record]) -> None:
+        with self._lock:
+            if len(self._unwritten) < MOST:  # reached only while the disk is refusing
+                self._unwritten |= {record.id: record for record in records}
+
+    def get(self, decision_id: str) -> Record | None:
+        with self._lock:
+            if record := self._unwritten.get(decision_id):
+                return record
+            query = decisions.select().where(decisions.c.id == decision_id, decisions.c.time > time.time() - LIFE)
+            with self._database.transaction() as db:
+                return next((Record(*row) for row in db.execute(query)), None)
+
+    def set_named(self, decision_id: str, named: bool) -> None:
+        with self._lock:
+            if record := self._unwritten.get(decision_id):
+                self._unwritten[decision_id] = replace(record, named=named)
+                return
+            with self._database.transaction() as db:
+                db.execute(decisions.update().where(decisions.c.id == decision_id).values(named=named))
+
+    def flush(self) -> None:
+        with self._lock:
+            if self._unwritten:
+                with self._database.transaction() as db:
+                    db.execute(decisions.insert(), [vars(record) for record in self._unwritten.values()])
+                self._unwritten.clear()
+
+    def expire(self) -> None:
+        newest_too_many = sa.select(decisions.c.time).order_by(decisions.c.time.desc()).offset(MOST).limit(1)
+        with self._database.transaction() as db:
+            cut = max(time.time() - LIFE, db.scalar(newest_too_many) or 0)
+            db.execute(decisions.delete().where(decisions.c.time <= cut))
+
+    def put_lesson(self, record: Record, lesson: Lesson) -> None:
+        """Replaces any earlier lesson from the same decision."""
+        ours = lessons.c.camera == record.camera
+        latest = sa.select(lessons.c.decision_id).where(ours).order_by(lessons.c.time.desc()).limit(WINDOW)
+        with self._database.transaction() as db:
+            db.execute(lessons.delete().where(lessons.c.decision_id == record.id))
+            db.execute(lessons.insert().values(decision_id=record.id, camera=record.camera, **asdict(lesson)))
+            db.execute(lessons.delete().where(ours, lessons.c.decision_id.not_in(latest)))
+
+    def lessons(self, camera: str) -> Sequence[Lesson]:
+        query = sa.select(lessons.c.time, lessons.c.successes, lessons.c.skills, lessons.c.false_alarm)
+        with self._database.transaction() as db:
+            return [Lesson(*row) for row in db.execute(query.where(lessons.c.camera == camera).order_by("time"))]

@@ -1,0 +1,66 @@
+"""The tables as they are now. Every change needs a migration; a test compares the two."""
+
+from sqlalchemy import JSON, Boolean, Column, Double, ForeignKey, Integer, LargeBinary, MetaData, String, Table
+
+metadata = MetaData()
+
+people = Table(
+    "people",
+    metadata,
+    Column("number", Integer, primary_key=True),  # the order of enrolment
+    Column("id", String, nullable=False, unique=True),
+    Column("name", String, nullable=False, unique=True),
+    Column("false_alarm_rate", Double, nullable=False),
+)
+
+samples = Table(
+    "samples",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("person_id", ForeignKey("people.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("digest", LargeBinary, nullable=False),
+    Column("size", Double, nullable=False),
+    Column("time", Double, nullable=False),
+    Column("image", LargeBinary, nullable=False),
+)
+
+templates = Table(
+    "templates",
+    metadata,
+    Column("person_id", ForeignKey("people.id", ondelete="CASCADE"), primary_key=True),
+    Column("expert", String, primary_key=True),
+    Column("key", String, nullable=False),
+    Column("data", LargeBinary, nullable=False),  # little-endian float32
+)
+
+receipts = Table(
+    "receipts",
+    metadata,
+    Column("request_id", String, primary_key=True),
+    Column("person_id", String, nullable=False),
+    Column("time", Double, nullable=False),
+)
+
+decisions = Table(
+    "decisions",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("time", Double, nullable=False, index=True),
+    Column("camera", String, nullable=False),
+    Column("caller", String, nullable=False),
+    Column("people", String, nullable=False),  # the candidates' ids, joined by commas
+    Column("accepted", String, nullable=False),  # the id that the server's own merge accepts, if any
+    Column("named", Boolean, nullable=False),
+    Column("poll", LargeBinary, nullable=False),  # a facequorum.v1.Poll without its candidates
+)
+
+lessons = Table(
+    "lessons",
+    metadata,
+    Column("decision_id", String, primary_key=True),
+    Column("camera", String, nullable=False, index=True),
+    Column("time", Double, nullable=False),
+    Column("successes", JSON, nullable=False),
+    Column("skills", JSON, nullable=False),
+    Column("false_alarm", Boolean, nullable=False),
+)
