@@ -1,0 +1,124 @@
+"""Commands on people: enroll, people, rename, rate, forget."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from facequorum.client import InvalidInput
+
+from . import options
+from .output import emit, error_record, progress, say, table
+
+if TYPE_CHECKING:
+    from facequorum.client import Client, Enrolled, Person
+
+Connect = Callable[[], "Client"]
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--name", help="Whom the photos show. Without it, each subfolder's name is a person's.")
+@click.option("--force", is_flag=True, help="Accept a face that clearly is another enrolled person's.")
+@options.cropped
+@options.connected
+def enroll(connect: Connect, paths: tuple[Path], name: str | None, force: bool, cropped: bool, as_json: bool) -> int:
+    """Enrol a FOLDER with a subfolder for each person, or PHOTOS of one person with --name.
+
+    Running it again adds only what is new.
+    """
+    from facequorum.vision.folders import expand, people_in
+
+    if name is None and (stray := next((path for path in paths if not path.is_dir()), None)):
+        raise click.UsageError(f"{stray} is not a folder. To enrol photos, say whom they show with --name.")
+    albums: list[tuple[str | None, list[Path]]]
+    albums = [a for path in paths for a in people_in(path).items()] if name is None else [(name, expand(paths))]
+    if not (total := sum(len(photos) for _, photos in albums)):
+        raise click.UsageError(f"There are no pictures in {', '.join(map(str, paths))}.")
+    counts = Counter[str]()
+    with connect() as client:
+        for photo, person, result in progress(_enrol(client, albums, cropped, force), "Enrolling", total):
+            counts["refused" if result.error else "already there" if result.duplicate else "enrolled"] += 1
+            if as_json:
+                error = error_record(result.error)
+                emit({"source": str(photo), "name": person, "error": error, "duplicate": result.duplicate})
+            elif result.error:
+                say(f"{photo}: {result.error}", err=True)
+    if not as_json:
+        say("Pictures: " + ", ".join(f"{count} {what}" for what, count in counts.items()) + ".")
+    return 2 if counts["refused"] else 0
+
+
+def _enrol(
+    client: "Client", albums: list[tuple[str | None, list[Path]]], cropped: bool, force: bool
+) -> Iterator[tuple[Path, str | None, "Enrolled"]]:
+    """People go one at a time: the order of enrolment picks the cohort, and an import should be repeatable."""
+    from facequorum.client import Enrolled
+
+    for person, photos in albums:
+        try:
+            if person is None:
+                raise InvalidInput(
+                    "INVALID_REQUEST", "This picture is in no person's subfolder: move it, or use --name."
+                )
+            results = client.enroll(person, photos, cropped=cropped, force=force)
+        except InvalidInput as error:
+            results = [Enrolled(error)] * len(photos)
+        yield from ((photo, person, result) for photo, result in zip(photos, results, strict=True))
+
+
+@click.command()
+@options.connected
+def people(connect: Connect, as_json: bool) -> None:
+    """List the enrolled people."""
+    with connect() as client:
+        _show(client.people(), as_json)
+
+
+@click.command()
+@click.argument("name")
+@click.argument("new_name")
+@options.connected
+def rename(connect: Connect, name: str, new_name: str, as_json: bool) -> None:
+    """Give a person another name."""
+    with connect() as client:
+        _show([client.rename(name, new_name)], as_json)
+
+
+@click.command()
+@click.argument("name")
+@click.argument("rate", type=options.RATE, required=False)
+@options.connected
+def rate(connect: Connect, name: str, rate: float | None, as_json: bool) -> None:
+    """Set how often a stranger may be named as this person. Without RATE, return to the server's."""
+    with connect() as client:
+        _show([client.set_false_alarm_rate(name, rate)], as_json)
+
+
+@click.command()
+@click.argument("name")
+@options.connected
+def forget(connect: Connect, name: str, as_json: bool) -> None:
+    """Erase a person's name, pictures and templates."""
+    with connect() as client:
+        client.forget(name)
+    if as_json:
+        emit({"name": name, "samples": 0})
+    else:
+        say(f"Forgot {name}.")
+
+
+def _show(people: list["Person"], as_json: bool) -> None:
+    if as_json:
+        for person in people:
+            emit(asdict(person))
+    elif people:
+        table(["Name", "Pictures", "False-alarm rate"], [(p.name, p.samples, p.false_alarm_rate or "") for p in people])
+    else:
+        say("Nobody is enrolled yet. Try: facequorum enroll --name NAME PHOTO")
+
+
+COMMANDS = [enroll, people, rename, rate, forget]

@@ -1,0 +1,61 @@
+"""Options that several commands share."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial, wraps
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
+FILE = click.Path(dir_okay=False, path_type=Path)
+GATES = click.Choice(["network", "static", "counted"])
+RATE = click.FloatRange(1e-9, 0.5)
+
+
+def setting(name: str, **attributes: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """An option that also reads FACEQUORUM_<NAME>."""
+    variable = "FACEQUORUM_" + name.removeprefix("--").replace("-", "_").upper()
+    return click.option(name, envvar=variable, show_envvar=True, show_default=True, **attributes)
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
+cropped = click.option("--cropped", is_flag=True, help="Each picture is already one tight face.")
+camera = click.option("--camera", default="", metavar="NAME", help="The camera, which has its own feedback.")
+data = setting("--data", type=FOLDER, metavar="DIR", help="The server's data folder.")
+
+
+def connected(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a command `connect`, which makes a client from the options that say where the server is."""
+
+    @setting("--server", metavar="HOST:PORT", help="By default, the server on this machine.")
+    @setting("--token", help="By default, the one in the local server's data folder.")
+    @data
+    @as_json
+    @wraps(command)
+    def wrapper(server: str | None, token: str | None, data: Path | None, **options: Any) -> Any:
+        from facequorum.client import Client
+
+        return command(partial(Client, server, token, data=data), **options)
+
+    return wrapper
+
+
+def overlapped(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+    """`map`, with a few items in hand at once, so that decoding here overlaps voting on the server."""
+    import cv2
+
+    cv2.setNumThreads(1)
+    with ThreadPoolExecutor(threads) as pool:
+        running = deque[Future[R]]()
+        for item in items:
+            running.append(pool.submit(work, item))
+            if len(running) > threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()

@@ -1,0 +1,75 @@
+"""Tables and progress for people, JSON Lines for programs."""
+
+import json
+import sys
+import traceback
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
+
+import click
+
+T = TypeVar("T")
+
+_SERVER_EXTRAS = {"alembic", "filelock", "grpc_health", "huggingface_hub", "onnx", "ray", "scipy", "sklearn"}
+_SERVER_EXTRAS |= {"grpc_reflection", "matplotlib", "sqlalchemy", "threadpoolctl"}
+
+
+def emit(record: Any) -> None:
+    print(json.dumps(record), flush=True)
+
+
+def error_record(error: Any) -> dict[str, str] | None:
+    return error and {"code": error.code, "message": error.message}
+
+
+def plain(text: object) -> str:
+    """Text that cannot drive a terminal, whatever a file was named."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(text))
+
+
+def say(text: str, err: bool = False) -> None:
+    click.echo(plain(text), err=err)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    if title:
+        say(title)
+    columns = (Column(header, overflow="fold") for header in headers)
+    grid = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        grid.add_row(*(Text(plain(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 1000).print(grid)
+
+
+def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
+    """A bar on standard error, if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield from items
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+        yield from bar.track(items, total, description=description)
+
+
+def explain(error: Exception) -> tuple[str, str]:
+    if hasattr(error, "code") and hasattr(error, "message"):
+        return error.code, error.message
+    if isinstance(error, ModuleNotFoundError) and error.name in _SERVER_EXTRAS:
+        return "NOT_INSTALLED", "This command needs the server's packages: install facequorum with its [server] extra."
+    if isinstance(error, OSError):
+        return "STORAGE", str(error)
+    traceback.print_exception(error)
+    return "INTERNAL", f"Unexpected {type(error).__name__}: {error}"
+
+
+def report_error(code: str, message: str) -> None:
+    if "--json" in sys.argv:
+        emit({"error": {"code": code, "message": message}})
+    say(f"Error: {message}", err=True)

@@ -1,0 +1,128 @@
+"""Commands on faces: identify, verify, feedback."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from facequorum.client import InvalidInput
+
+from . import options
+from .gallery import Connect
+from .output import emit, error_record, progress, say, table
+
+if TYPE_CHECKING:
+    from facequorum.client import Decision
+
+LIVENESS = "Liveness was not checked: a printed photo would get the same answer."
+_THREADS = 8
+
+gate = click.option("--gate", type=options.GATES, help="How to weight the experts. By default, as the server says.")
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--all-votes", is_flag=True, help="Ask every expert, and show each one's vote.")
+@click.option("--draw", type=options.FOLDER, metavar="DIR", help="Write each picture here, with boxes and names.")
+@options.camera
+@options.cropped
+@gate
+@options.connected
+def identify(connect: Connect, paths: tuple[Path], draw: Path | None, as_json: bool, **asking: Any) -> int:
+    """Name the faces in pictures, or in folders of them."""
+    from facequorum.client.drawing import annotate, save_beside_others
+    from facequorum.vision import PictureError, load
+    from facequorum.vision.folders import expand
+
+    if not (photos := expand(paths)):
+        raise click.UsageError(f"There are no pictures in {', '.join(map(str, paths))}.")
+
+    def look(photo: Path) -> tuple[Path, list["Decision"], InvalidInput | PictureError | None]:
+        try:
+            faces = client.identify(picture := load(photo), **asking)
+        except (InvalidInput, PictureError) as error:
+            return photo, [], error.with_traceback(None)
+        if draw:
+            inside = next((photo.relative_to(p) for p in paths if p != photo and photo.is_relative_to(p)), photo.name)
+            drawn = annotate(picture, [(face.box, face.name or _verdict(face), face.match) for face in faces])
+            save_beside_others(drawn, (draw / inside).with_suffix(".jpg"))
+        return photo, faces, None
+
+    failed = False
+    seen: list[tuple[Path, Decision | None]] = []
+    with connect() as client:
+        client.status()  # one clear error if the server is down, even when no picture has a face
+        for photo, faces, error in progress(options.overlapped(look, photos, _THREADS), "Identifying", len(photos)):
+            failed |= error is not None
+            if as_json:
+                emit({"source": str(photo), "error": error_record(error), "faces": [asdict(face) for face in faces]})
+            elif error:
+                say(f"{photo}: {error}", err=True)
+            else:
+                seen += [(photo, face) for face in faces] or [(photo, None)]
+    if seen:
+        _show(seen, asking["all_votes"])
+    return 2 if failed else 0
+
+
+def _verdict(face: "Decision") -> str:
+    return face.name or ("unknown" if face.reason == "unknown" else f"unknown ({face.reason.replace('_', ' ')})")
+
+
+def _show(seen: list[tuple[Path, "Decision | None"]], all_votes: bool) -> None:
+    def row(face: "Decision") -> list[str]:
+        nearest = (
+            [face.candidates[0].name or "", f"{face.score:.1f} / {face.threshold:.1f}"] if face.candidates else ["", ""]
+        )
+        return [_verdict(face), *nearest, face.decision_id]
+
+    rows = [[photo, *(row(face) if face else ["no face"])] for photo, face in seen]
+    table(["Picture", "Decision", "Nearest", "Score / needed", "Decision id"], rows)
+    for photo, face in seen:
+        if all_votes and face and face.votes:
+            votes = [
+                (e, vote.name or "", f"{vote.confidence:.2f}", f"{vote.weight:.0%}") for e, vote in face.votes.items()
+            ]
+            table(["Expert", "Vote", "Confidence", "Weight"], votes, title=f"\n{photo}: {_verdict(face)}")
+    say(LIVENESS)
+
+
+@click.command()
+@click.argument("name")
+@click.argument("photo", type=click.Path(path_type=Path))
+@options.camera
+@options.cropped
+@gate
+@options.connected
+def verify(connect: Connect, name: str, photo: Path, as_json: bool, **asking: Any) -> int:
+    """Check that PHOTO shows NAME. Exits with 0 if it does, and 1 if not."""
+    with connect() as client:
+        face = client.verify(name, photo, **asking)
+    if as_json:
+        emit({"match": face.match, "score": face.score} | asdict(face))
+    else:
+        verdict = "Match" if face.match else f"No match: {face.reason.replace('_', ' ')}"
+        score = "" if face.score is None else f" Score {face.score:.1f}, needed {face.threshold:.1f}."
+        say(f"{verdict}.{score} Decision id {face.decision_id}.\n{LIVENESS}")
+    return 0 if face.match else 1
+
+
+@click.command()
+@click.argument("decision_id")
+@click.option("--name", help="It was this enrolled person.")
+@click.option("--stranger", is_flag=True, help="It was nobody enrolled.")
+@options.connected
+def feedback(connect: Connect, decision_id: str, name: str | None, stranger: bool, as_json: bool) -> None:
+    """Say who a face really was, so that its camera learns which experts to trust."""
+    if stranger == bool(name):
+        raise click.UsageError("Give either --name or --stranger.")
+    with connect() as client:
+        trust = client.feedback(decision_id, name, stranger=stranger)
+    if as_json:
+        emit({"decision_id": decision_id, "trust": trust})
+    else:
+        say("Feedback recorded.")
+
+
+COMMANDS = [identify, verify, feedback]

@@ -1,0 +1,188 @@
+"""Commands of the server's side: serve, status, evaluate, models, background."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import asdict
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from facequorum.client import AuthError, Unavailable, local
+
+from . import options
+from .gallery import Connect
+from .options import setting
+from .output import emit, progress, say, table
+
+models_folder = setting(
+    "--models", type=options.FOLDER, metavar="DIR", help="A folder with models.toml. By default, the hub's models."
+)
+
+
+def engine_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a command `background` and `policy`, and `models` as a folder or None."""
+
+    @models_folder
+    @setting("--background", type=options.FILE, help="A background model from `background train`.")
+    @setting("--gate", type=options.GATES, default="network", help="How to weight the experts.")
+    @setting("--identify-rate", type=options.RATE, default=0.01, help="How often a stranger may be named.")
+    @setting("--verify-rate", type=options.RATE, default=0.001, help="How often a false claim may be accepted.")
+    @wraps(command)
+    def wrapper(background: Path | None, gate: str, identify_rate: float, verify_rate: float, **rest: Any) -> Any:
+        from facequorum.experts import Background
+        from facequorum.server.inputs import check_rate
+        from facequorum.server.polling import Policy
+        from facequorum.v1 import committee_pb2
+
+        _start_logging()
+        try:
+            loaded = Background.load(background) if background else Background.load()
+        except ValueError as error:
+            raise click.BadParameter(str(error), param_hint="--background") from error
+        kind = getattr(committee_pb2, f"GATE_KIND_{gate.upper()}")
+        return command(
+            background=loaded, policy=Policy(kind, check_rate(identify_rate), check_rate(verify_rate)), **rest
+        )
+
+    return wrapper
+
+
+def _start_logging() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("facequorum").setLevel(logging.INFO)
+
+
+@click.command()
+@options.data
+@setting("--listen", default=local.DEFAULT_ADDRESS, metavar="HOST:PORT", help="Port 0 picks a free one.")
+@setting("--token", help="The admin's token. By default, one is made and kept in the data folder.")
+@setting("--ray", metavar="ADDRESS", help="A Ray cluster to use. By default, a private one is started.")
+@engine_options
+def serve(data: Path | None, token: str | None, **settings: Any) -> None:
+    """Run the server until Ctrl-C or SIGTERM."""
+    from facequorum.server.serve import Settings, serve
+
+    folder = data or local.default_data()
+    kept = local.admin_token(folder)
+    with ExitStack() as stack:
+
+        def on_ready(address: str) -> None:
+            stack.enter_context(local.announced(folder, address))
+            say(f"FaceQuorum is ready on {address}, with its data in {folder}")
+
+        serve(Settings(data=folder, token=token or kept, **settings), on_ready)
+
+
+@click.command()
+@click.option(
+    "--wait", type=click.FloatRange(0), default=0.0, metavar="SECONDS", help="Wait for the server to be ready."
+)
+@options.camera
+@options.connected
+def status(connect: Connect, wait: float, camera: str, as_json: bool) -> int:
+    """Show whether the server is ready, and its experts."""
+    deadline = time.monotonic() + wait
+    while True:
+        last_try = time.monotonic() >= deadline
+        try:
+            with connect() as client:  # afresh each time: a starting server has yet to leave its address and token
+                found = client.status(camera=camera)
+            if found.ready or last_try:
+                break
+        except (Unavailable, AuthError):
+            if last_try:
+                raise
+        time.sleep(0.2)
+    if as_json:
+        emit(asdict(found))
+    else:
+        say(f"FaceQuorum {found.version} is {'ready' if found.ready else 'not ready'}. People: {found.people}.")
+        say(f"Detector: {found.detector}. Gate: {found.gate}.")
+        say(f"False-alarm rates: {found.identify_rate:g} to identify, {found.verify_rate:g} to verify.")
+        rows = [(e.name, ", ".join(str(r.pid) for r in e.replicas) or "down", f"{e.trust:.2f}") for e in found.experts]
+        table(["Expert", "Process", "Trust"], rows)
+        for note in found.notes:
+            say(note)
+    return 0 if found.ready else 2
+
+
+@click.command()
+@click.argument("source", type=click.Path(exists=True, path_type=Path))
+@click.option("--report", type=options.FILE, metavar="FILE.html", help="Also write plots and the worst mistakes.")
+@options.cropped
+@options.as_json
+@engine_options
+def evaluate(source: Path, report: Path | None, as_json: bool, models: Path | None, **settings: Any) -> None:
+    """Measure accuracy on a PROTOCOL.csv, or by cross-validation on a FOLDER with a subfolder for each person.
+
+    It needs no server, and leaves the live gallery alone.
+    """
+    from facequorum.server import evaluation
+    from facequorum.server.models import find_models
+
+    if report and not report.parent.is_dir():
+        raise click.BadParameter(f"There is no folder {report.parent}.", param_hint="--report")
+    protocols = evaluation.read_protocols(source)
+    run = evaluation.run(protocols, find_models(models), progress=progress, **settings)
+    summary = evaluation.summarise(run)
+    for problem in run.problems:
+        say(problem, err=True)
+    if as_json:
+        emit(summary)
+    else:
+        table(*evaluation.tabulate(summary), title=evaluation.headline(summary))
+    if report:
+        report.write_text(evaluation.html_report(source.name, run, summary), encoding="utf-8")
+
+
+@click.group("models")
+def models_group() -> None:
+    """The pretrained detector and embedder."""
+
+
+@models_group.command()
+@click.argument("folder", type=options.FOLDER, required=False)
+def pull(folder: Path | None) -> None:
+    """Download YuNet and SFace into FOLDER, by default where `serve` looks for them.
+
+    For a machine with no internet, copy the folder there and give it to `serve --models`.
+    """
+    from facequorum.server.models import default_folder, pull
+
+    pull(folder := folder or default_folder())
+    say(f"The models are in {folder}")
+
+
+@click.group()
+def background() -> None:
+    """What the experts and the gate know about faces in general."""
+
+
+@background.command()
+@click.argument("folders", nargs=-1, required=True, type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option(
+    "--cropped",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A folder of tight faces.",
+)
+@click.option("--output", "-o", type=options.FILE, default="background.npz", show_default=True)
+@models_folder
+def train(folders: tuple[Path], cropped: tuple[Path], output: Path, models: Path | None) -> None:
+    """Fit a background model on FOLDERS, each with a subfolder for each person, for `serve --background`."""
+    from facequorum.server.models import find_models
+    from facequorum.server.training import train_background
+
+    if not output.parent.is_dir():
+        raise click.BadParameter(f"There is no folder {output.parent}.", param_hint="--output")
+    _start_logging()
+    sources = [(folder, False) for folder in folders] + [(folder, True) for folder in cropped]
+    train_background(sources, find_models(models), progress).save(output)
+    say(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB)")
+
+
+COMMANDS = [serve, status, evaluate, models_group, background]

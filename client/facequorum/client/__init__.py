@@ -1,0 +1,33 @@
+"""The SDK. Names are imported on first use, so that the command line starts without gRPC or OpenCV."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .errors import AuthError, FaceQuorumError, InvalidInput, NotFound, Unavailable
+
+if TYPE_CHECKING:
+    from .clients import AsyncClient, Client
+    from .results import Candidate, Decision, Enrolled, ExpertStatus, Person, Status, Vote
+
+__all__ = [
+    "AsyncClient",
+    "AuthError",
+    "Candidate",
+    "Client",
+    "Decision",
+    "Enrolled",
+    "ExpertStatus",
+    "FaceQuorumError",
+    "InvalidInput",
+    "NotFound",
+    "Person",
+    "Status",
+    "Unavailable",
+    "Vote",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(".clients" if name.endswith("Client") else ".results", __name__), name)

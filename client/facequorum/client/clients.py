@@ -1,0 +1,137 @@
+"""The sync and async clients: two ways to carry out the same operations."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+import grpc
+
+from facequorum.vision import PictureError
+
+from .errors import error_for
+from .local import Target
+from .operations import Operations, Steps
+from .wire import Wire
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+DEFAULT_TIMEOUT = 30.0
+
+
+class _Base:
+    _api: Any
+
+    def __init__(
+        self,
+        server: str | None = None,
+        token: str | None = None,
+        *,
+        data: str | Path | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> None:
+        """`server` is HOST:PORT. On the server's machine, give nothing, or its `data` folder.
+
+        `timeout` is each call's deadline in seconds. Nothing connects until the first call.
+        """
+        self.timeout = timeout
+        self._wire = Wire(self._api, Target.find(server, token, Path(data) if data else None))
+        self._operations = Operations()
+
+    @contextmanager
+    def _own_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as error:
+            raise self._wire.explain(error, self.timeout) from None
+        except PictureError as error:
+            raise error_for(error.code, error.message) from None
+        except UnicodeError:
+            raise error_for(
+                "INVALID_REQUEST", "A name must be valid Unicode: this one has undecodable bytes."
+            ) from None
+
+
+def _blocking(operation: Callable[Concatenate[Operations, P], Steps[T]]) -> Callable[Concatenate["Client", P], T]:
+    @wraps(operation)
+    def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        steps, result = operation(self._operations, *args, **kwargs), None
+        with self._own_errors():
+            while True:
+                try:
+                    step = steps.send(result)
+                except StopIteration as end:
+                    return end.value
+                result = step() if callable(step) else self._wire.call(step, self.timeout)
+
+    return method
+
+
+def _awaitable(
+    operation: Callable[Concatenate[Operations, P], Steps[T]],
+) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, T]]:
+    @wraps(operation)
+    async def method(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        steps, result = operation(self._operations, *args, **kwargs), None
+        with self._own_errors():
+            while True:
+                try:
+                    step = steps.send(result)
+                except StopIteration as end:
+                    return end.value
+                result = await (asyncio.to_thread(step) if callable(step) else self._wire.call(step, self.timeout))
+
+    return method
+
+
+class Client(_Base):
+    """Finds faces here, has the server's experts score them, and merges the ballots here. Threads may share one."""
+
+    _api = grpc
+
+    enroll = _blocking(Operations.enroll)
+    identify = _blocking(Operations.identify)
+    verify = _blocking(Operations.verify)
+    feedback = _blocking(Operations.feedback)
+    people = _blocking(Operations.people)
+    rename = _blocking(Operations.rename)
+    set_false_alarm_rate = _blocking(Operations.set_false_alarm_rate)
+    forget = _blocking(Operations.forget)
+    status = _blocking(Operations.status)
+
+    def close(self) -> None:
+        self._wire.channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncClient(_Base):
+    """`Client` for asyncio. Create it inside the event loop that will use it."""
+
+    _api = grpc.aio
+
+    enroll = _awaitable(Operations.enroll)
+    identify = _awaitable(Operations.identify)
+    verify = _awaitable(Operations.verify)
+    feedback = _awaitable(Operations.feedback)
+    people = _awaitable(Operations.people)
+    rename = _awaitable(Operations.rename)
+    set_false_alarm_rate = _awaitable(Operations.set_false_alarm_rate)
+    forget = _awaitable(Operations.forget)
+    status = _awaitable(Operations.status)
+
+    async def close(self) -> None:
+        await self._wire.channel.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

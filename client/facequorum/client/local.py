@@ -1,0 +1,77 @@
+"""How a client finds a server on its own machine: the files that `serve` leaves for it."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import platformdirs
+
+DEFAULT_ADDRESS = "127.0.0.1:50551"
+_OWN_HOSTS = ("127.0.0.1", "localhost", "[::1]")
+
+
+def default_data() -> Path:
+    return Path(os.environ.get("FACEQUORUM_DATA") or platformdirs.user_data_path("facequorum"))
+
+
+def admin_token(data: Path) -> str:
+    """Make the data folder and its token, unless they exist."""
+    data.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path = data / "admin.token"
+    if not _read(path):
+        path.touch(mode=0o600)
+        path.write_text(secrets.token_urlsafe(32) + "\n")
+    return _read(path)
+
+
+@contextmanager
+def announced(data: Path, address: str) -> Iterator[None]:
+    """While the block runs, the data folder gives the address, and the port gives the data folder."""
+    host, _, port = address.rpartition(":")
+    notes = {
+        data / "address": f"127.0.0.1:{port}" if host in ("0.0.0.0", "[::]") else address,
+        _signpost(port): str(data.resolve()),
+    }
+    for path, text in notes.items():
+        with suppress(OSError):  # a service account may have no home
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text + "\n", encoding="utf-8")
+    try:
+        yield
+    finally:
+        for path in notes:
+            with suppress(OSError):
+                path.unlink()
+
+
+@dataclass(frozen=True)
+class Target:
+    address: str
+    token: str = field(repr=False)
+
+    @classmethod
+    def find(cls, server: str | None, token: str | None, data: Path | None) -> "Target":
+        """What is not given comes from the environment, then from the local server's files."""
+        data = data or default_data()
+        local = _read(data / "address")
+        address = server or os.environ.get("FACEQUORUM_SERVER") or local or DEFAULT_ADDRESS
+        host, _, port = address.rpartition(":")
+        if address != local and host in _OWN_HOSTS and port.isdigit():
+            data = Path(_read(_signpost(port)) or data)
+        # The admin's token is never sent to another machine unasked.
+        found = _read(data / "admin.token") if address == local or host in _OWN_HOSTS else ""
+        return cls(address, (token or os.environ.get("FACEQUORUM_TOKEN") or found).strip())
+
+
+def _signpost(port: str) -> Path:
+    return platformdirs.user_state_path("facequorum") / "servers" / port
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8").strip()
+    except OSError:
+        return ""

@@ -1,0 +1,181 @@
+"""What each SDK method does, written once for both clients.
+
+An operation is a generator. It yields a request, to be sent, or a function, to be run off the event loop, and is given
+the result.
+"""
+
+import hashlib
+import secrets
+from collections.abc import Callable, Generator, Iterable
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from google.protobuf.message import Message
+
+from facequorum import vision
+from facequorum.committee import GatingNetwork, decide
+from facequorum.committee.merge import withhold
+from facequorum.v1 import committee_pb2, face_pb2, gallery_pb2, recognition_pb2, status_pb2
+from facequorum.vision import PictureSource
+from facequorum.vision.pictures import read_file
+
+from .errors import FaceQuorumError, error_for
+from .results import Decision, Enrolled, Person, Status
+
+T = TypeVar("T")
+Steps = Generator[Message | Callable[[], Any], Any, T]
+Gate = Literal["network", "static", "counted"]
+
+_ENROLLED_TOGETHER = 32
+
+
+class Operations:
+    def __init__(self) -> None:
+        self._detector: vision.Detector | None = None
+        self._gate: tuple[str, GatingNetwork] | None = None
+
+    def enroll(
+        self,
+        name: str,
+        pictures: PictureSource | Iterable[PictureSource],
+        *,
+        cropped: bool = False,
+        force: bool = False,
+    ) -> Steps[list[Enrolled]]:
+        """Add pictures of one person, and get a result for each. A refused picture does not stop the others.
+
+        `force` accepts a face that clearly is another enrolled person's.
+        """
+        detector = yield from self.detector()
+        single = isinstance(pictures, str | bytes | Path | vision.Picture) or hasattr(pictures, "dtype")
+        remaining: Any = iter([pictures] if single else pictures)  # type: ignore[arg-type]
+        results = []
+        while read := (
+            yield partial(list, (_sample(p, detector, cropped) for p in islice(remaining, _ENROLLED_TOGETHER)))
+        ):
+            samples = [sample for sample in read if isinstance(sample, gallery_pb2.Sample)]
+            request = gallery_pb2.EnrollRequest(name=name, samples=samples, force=force)
+            answers = iter((yield request).results if samples else ())
+            for sample in read:
+                if isinstance(sample, FaceQuorumError):
+                    results.append(Enrolled(sample))
+                elif (answer := next(answers)).HasField("error"):
+                    results.append(Enrolled(error_for(answer.error.code, answer.error.message)))
+                else:
+                    results.append(Enrolled(duplicate=answer.duplicate))
+        return results
+
+    def identify(
+        self,
+        picture: PictureSource,
+        *,
+        camera: str = "",
+        cropped: bool = False,
+        all_votes: bool = False,
+        gate: Gate | None = None,
+    ) -> Steps[list[Decision]]:
+        """A decision for each face, the most prominent first. `picture` is a path, a file's bytes, or RGB pixels."""
+        detector = yield from self.detector()
+        faces = yield lambda: [face_crop(face) for face in vision.find_faces(vision.load(picture), detector, cropped)]
+        query = recognition_pb2.Query(faces=faces, camera=camera, all_votes=all_votes, gate=_gate_kind(gate))
+        return (yield from self._vote(query)) if faces else []
+
+    def verify(
+        self, name: str, picture: PictureSource, *, camera: str = "", cropped: bool = False, gate: Gate | None = None
+    ) -> Steps[Decision]:
+        """Whether the picture's subject is this person: see the result's `match`."""
+        if not name:
+            raise error_for("INVALID_REQUEST", "Verification needs a name.")
+        detector = yield from self.detector()
+        face = yield partial(_subject, picture, detector, cropped)
+        query = recognition_pb2.Query(faces=[face], camera=camera, claimed_name=name, gate=_gate_kind(gate))
+        return (yield from self._vote(query))[0]
+
+    def feedback(self, decision_id: str, name: str | None = None, *, stranger: bool = False) -> Steps[dict[str, float]]:
+        """Say who a face really was. Gives the trust that its camera now has in each expert."""
+        if stranger == bool(name):
+            raise error_for("INVALID_REQUEST", "Feedback needs either a name or `stranger`.")
+        truth: dict[str, Any] = {"stranger": True} if stranger else {"name": name}
+        return dict((yield recognition_pb2.FeedbackRequest(decision_id=decision_id, **truth)).trust)
+
+    def people(self) -> Steps[list[Person]]:
+        """Everyone enrolled, by name."""
+        people: list[Person] = []
+        token = ""
+        while True:
+            page = yield gallery_pb2.ListPeopleRequest(page_token=token)
+            people += map(Person.from_proto, page.people)
+            if not (token := page.next_page_token):
+                return people
+
+    def rename(self, name: str, new_name: str) -> Steps[Person]:
+        request = gallery_pb2.UpdatePersonRequest(name=name, new_name=new_name, request_id=secrets.token_hex(16))
+        return Person.from_proto((yield request).person)
+
+    def set_false_alarm_rate(self, name: str, rate: float | None) -> Steps[Person]:
+        """How often a stranger may be named as this person. None returns to the server's rate."""
+        return Person.from_proto((yield gallery_pb2.UpdatePersonRequest(name=name, false_alarm_rate=rate or 0)).person)
+
+    def forget(self, name: str) -> Steps[None]:
+        """Erase a person's name, pictures and templates."""
+        yield gallery_pb2.ForgetRequest(name=name, request_id=secrets.token_hex(16))
+
+    def status(self, *, camera: str = "") -> Steps[Status]:
+        return Status.from_proto((yield status_pb2.GetStatusRequest(camera=camera)))
+
+    def detector(self) -> Steps[vision.Detector]:
+        """The server's own, fetched once."""
+        if self._detector is None:
+            model = (yield recognition_pb2.GetDetectorRequest()).model
+            self._detector = yield partial(vision.open_detector, model)
+        return self._detector
+
+    def network(self, terms: committee_pb2.Terms) -> Steps[GatingNetwork]:
+        if self._gate is None or self._gate[0] != terms.gate_version:
+            gate = (yield recognition_pb2.GetGateRequest()).gate
+            if gate.version != terms.gate_version:
+                raise error_for("UNAVAILABLE", "The server changed its gate during the call: try again.")
+            self._gate = gate.version, GatingNetwork.from_proto(gate)
+        return self._gate[1]
+
+    def report(self, decisions: list[committee_pb2.Decision]) -> Steps[list[Decision]]:
+        """Tell the server what was decided, and learn the names of those accepted."""
+        outcomes = [recognition_pb2.Outcome(decision_id=d.decision_id, person_id=d.person.person_id) for d in decisions]
+        names = (yield recognition_pb2.ReportRequest(outcomes=outcomes)).names
+        for decision, name in zip(decisions, names, strict=True):
+            if name:
+                decision.person.name = decision.candidates[0].name = name
+            elif decision.HasField("person"):
+                withhold(decision, committee_pb2.REASON_UNKNOWN)
+        return [Decision.from_proto(decision) for decision in decisions]
+
+    def _vote(self, query: recognition_pb2.Query) -> Steps[list[Decision]]:
+        votes = yield recognition_pb2.VoteRequest(query=query)
+        network = yield from self.network(votes.terms)
+        return (yield from self.report(decide(votes.polls, votes.terms, network)))
+
+
+def face_crop(face: vision.Face, lossless: bool = True) -> face_pb2.FaceCrop:
+    image = vision.encode_crop(face.crop, lossless)
+    return face_pb2.FaceCrop(image=image, size=face.size, box=face_pb2.Box(**face.box._asdict()))
+
+
+def _subject(picture: PictureSource, detector: vision.Detector, cropped: bool) -> face_pb2.FaceCrop:
+    return face_crop(vision.subject(vision.find_faces(vision.load(picture), detector, cropped)))
+
+
+def _sample(picture: PictureSource, detector: vision.Detector, cropped: bool) -> gallery_pb2.Sample | FaceQuorumError:
+    try:
+        content = read_file(Path(picture)) if isinstance(picture, str | Path) else picture
+        digest = hashlib.sha256(content).digest() if isinstance(content, bytes) else b""
+        return gallery_pb2.Sample(face=_subject(content, detector, cropped), source_digest=digest)
+    except vision.PictureError as error:
+        return error_for(error.code, error.message)
+
+
+def _gate_kind(gate: Gate | None) -> str:
+    if gate not in (None, "network", "static", "counted"):
+        raise error_for("INVALID_REQUEST", f'The gates are "network", "static" and "counted", not {gate!r}.')
+    return f"GATE_KIND_{gate or 'unspecified'}".upper()

@@ -1,0 +1,127 @@
+"""What the SDK returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from facequorum.v1 import committee_pb2, gallery_pb2, status_pb2
+from facequorum.vision import Box
+
+from .errors import FaceQuorumError
+
+
+def _word(enum: Any, value: int) -> str:
+    """REASON_TOO_SMALL as "too_small"."""
+    prefix = enum.Name(0).removesuffix("UNSPECIFIED")
+    return enum.Name(value).removeprefix(prefix).lower() if value in enum.values() else "unspecified"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str | None
+    """None where the caller may not know it."""
+    score: float
+    """About one stranger in 10^score gets as high."""
+
+
+@dataclass(frozen=True)
+class Vote:
+    name: str | None
+    confidence: float
+    weight: float
+
+
+@dataclass(frozen=True)
+class Decision:
+    decision_id: str
+    box: Box
+    name: str | None
+    """None for a stranger, and for a face too poor to judge."""
+    reason: str
+    """recognised, unknown, ambiguous, name_taken, too_small, too_dark, too_blurred, unclear or no_quorum."""
+    candidates: list[Candidate]
+    threshold: float
+    votes: dict[str, Vote]
+    missing_experts: list[str]
+    liveness: str
+
+    @property
+    def match(self) -> bool:
+        return self.name is not None
+
+    @property
+    def score(self) -> float | None:
+        """The best candidate's or, in verification, that of the person claimed."""
+        return self.candidates[0].score if self.candidates else None
+
+    @classmethod
+    def from_proto(cls, decision: committee_pb2.Decision) -> "Decision":
+        return cls(
+            decision.decision_id,
+            Box(decision.box.x, decision.box.y, decision.box.width, decision.box.height),
+            decision.person.name or None,
+            _word(committee_pb2.Reason, decision.reason),
+            [Candidate(candidate.name or None, round(candidate.score, 4)) for candidate in decision.candidates],
+            round(decision.threshold, 4),
+            {v.expert: Vote(v.choice.name or None, round(v.confidence, 4), round(v.weight, 4)) for v in decision.votes},
+            list(decision.missing_experts),
+            _word(committee_pb2.Liveness, decision.liveness),
+        )
+
+
+@dataclass(frozen=True)
+class Enrolled:
+    """What became of one picture."""
+
+    error: FaceQuorumError | None = None
+    duplicate: bool = False
+
+
+@dataclass(frozen=True)
+class Person:
+    name: str
+    samples: int
+    false_alarm_rate: float | None
+
+    @classmethod
+    def from_proto(cls, person: gallery_pb2.Person) -> "Person":
+        return cls(person.name, person.samples, person.false_alarm_rate or None)
+
+
+@dataclass(frozen=True)
+class Replica:
+    pid: int
+    node: str
+
+
+@dataclass(frozen=True)
+class ExpertStatus:
+    name: str
+    replicas: list[Replica]
+    trust: float
+
+
+@dataclass(frozen=True)
+class Status:
+    ready: bool
+    people: int
+    experts: list[ExpertStatus]
+    version: str
+    detector: str
+    gate: str
+    identify_rate: float
+    verify_rate: float
+    notes: list[str]
+
+    @classmethod
+    def from_proto(cls, status: status_pb2.GetStatusResponse) -> "Status":
+        return cls(
+            status.ready,
+            status.people,
+            [ExpertStatus(e.name, [Replica(r.pid, r.node) for r in e.replicas], e.trust) for e in status.experts],
+            status.version,
+            status.detector,
+            _word(committee_pb2.GateKind, status.gate),
+            status.identify_false_alarm_rate,
+            status.verify_false_alarm_rate,
+            list(status.notes),
+        )
