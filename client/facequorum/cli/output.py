@@ -11,7 +11,7 @@ import click
 T = TypeVar("T")
 
 _SERVER_EXTRAS = {"alembic", "filelock", "grpc_health", "huggingface_hub", "onnx", "ray", "scipy", "sklearn"}
-_SERVER_EXTRAS |= {"grpc_reflection", "matplotlib", "sqlalchemy", "threadpoolctl"}
+_SERVER_EXTRAS |= {"grpc_reflection", "matplotlib", "psutil", "sqlalchemy", "threadpoolctl"}
 
 
 def emit(record: Any) -> None:

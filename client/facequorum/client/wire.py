@@ -12,7 +12,7 @@ from facequorum.v1 import gallery_pb2, recognition_pb2, status_pb2
 from .errors import FaceQuorumError, error_for
 from .local import Target
 
-_RPCS = {
+RPCS = {
     rpc.input_type.full_name: rpc
     for module in (gallery_pb2, recognition_pb2, status_pb2)
     for service in module.DESCRIPTOR.services_by_name.values()
@@ -51,7 +51,7 @@ class Wire:
                 GetMessageClass(rpc.input_type).SerializeToString,
                 GetMessageClass(rpc.output_type).FromString,
             )
-            for request, rpc in _RPCS.items()
+            for request, rpc in RPCS.items()
         }
 
     def call(self, request: Message, timeout: float) -> Any:

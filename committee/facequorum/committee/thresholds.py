@@ -16,7 +16,7 @@ TAIL = 0.1
 PRIOR_PEOPLE = 1.0
 """The background counts as much as this many of the gallery's people in placing the tail."""
 PRIOR_PEOPLE_FOR_SPREAD = 12.0
-SAFETY = 1.25
+SAFETY = 1.5
 """The operator's rate is a limit, and the tail is an estimate, so thresholds aim this many times lower."""
 MAX_CLAIM_GALLERY = 300
 """In verification, a larger gallery lowers the threshold no further: the fit holds only in the tail."""

@@ -15,7 +15,8 @@ ROWS, COLUMNS, SPACING, REACH = 11, 10, 3, 2
 """The graph, and how far apart its nodes lie and how far they may move, in steps of two pixels."""
 NODES = ROWS * COLUMNS
 JET = 24
-STIFFNESS = 0.1
+STIFFNESS = 0.04
+"""About a third of the nodes then move between two photos of one person."""
 SWEEPS = 2
 
 MOVES = np.mgrid[-REACH : REACH + 1, -REACH : REACH + 1].reshape(2, -1).T

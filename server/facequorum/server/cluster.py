@@ -3,11 +3,15 @@
 import logging
 import os
 import secrets
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest.mock import DEFAULT, patch
+
+import psutil
 
 from .errors import Refusal
 
@@ -35,7 +39,9 @@ def ray_session(address: str | None) -> Iterator[None]:
     with ExitStack() as stack:
         if address is None:
             # Not the user's temporary folder: Ray puts sockets here, and their paths must be under 108 bytes.
-            scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="facequorum-", dir="/tmp"))
+            scratch = stack.enter_context(
+                tempfile.TemporaryDirectory(prefix="facequorum-", dir="/tmp", ignore_cleanup_errors=True)
+            )
             skipped: dict[str, Any] = dict.fromkeys(_UNWANTED_PROCESSES, DEFAULT)
             with patch.multiple(ray._private.node.Node, **skipped):
                 ray.init(
@@ -48,6 +54,9 @@ def ray_session(address: str | None) -> Iterator[None]:
                     logging_level=logging.ERROR,
                     _temp_dir=scratch,
                 )
+            family = [str(process.pid) for process in psutil.Process().children(recursive=True)]
+            janitor = [sys.executable, "-m", f"{__package__}.janitor", scratch, *family]
+            stack.enter_context(subprocess.Popen(janitor, stdin=subprocess.PIPE, start_new_session=True))
         else:
             try:
                 ray.init(address, log_to_driver=False, logging_level=logging.ERROR)

@@ -1,6 +1,7 @@
 """Aligned crops as they travel and are stored, and what can be told from one alone."""
 
 from dataclasses import astuple, dataclass, fields
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -46,13 +47,16 @@ class Portrait:
 def study(crop: Array, size: float = FACE_WIDTH) -> Portrait:
     """Read a crop whose face was `size` pixels wide when captured."""
     reading = refiner.read(crop)
-    inner = cv2.cvtColor(crop[44:112, 34:94], cv2.COLOR_RGB2GRAY).astype(np.float32) + 1
-    fine, coarse = ((inner - cv2.GaussianBlur(inner, (0, 0), sigma)).std() + 0.01 for sigma in (1, 3))
+    grey = cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY).astype(np.float32) + 1
+    inner, *smoothed = (
+        image[44:112, 34:94] for image in (grey, *(cv2.GaussianBlur(grey, (0, 0), s) for s in (0.7, 1.4, 4)))
+    )
+    fine, coarse = ((sharper - softer).std() + 0.01 for sharper, softer in pairwise(smoothed))
     points = reading.landmarks
     nose, eyes, mouth = points[NOSE_TIP], points[:4].mean(), points[4:6].mean()
     conditions = Conditions(
         smallness=float(np.log2(FACE_WIDTH / np.clip(size, 8, FACE_WIDTH))),
-        blur=float(np.log2(coarse / fine) - 1.5),
+        blur=float(np.log2(coarse / fine) - 1.3),
         darkness=float(np.log2(128 / inner.mean()) / 2),
         side_light=float(abs(np.log2(inner[:, :30].mean() / inner[:, 30:].mean())) / 2),
         yaw=float(abs(nose.real - (eyes.real + mouth.real) / 2) / 12),
