@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint stubs accuracy
+
+demo: .venv/.test
+	@$(BIN)/python tools/demo.py
+
+test: .venv/.test
+	$(BIN)/pytest
+
+lint: .venv/.test .venv/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/buf lint proto
+	$(BIN)/buf format --diff --exit-code proto
+	PATH="$(CURDIR)/$(BIN):$$PATH" proto/generate --check
+
+stubs: .venv/.lint
+	PATH="$(CURDIR)/$(BIN):$$PATH" proto/generate
+
+accuracy: .venv/.test .venv/dlib
+	PYTHONPATH=tools $(BIN)/python benchmarks/accuracy.py .venv/dlib/bin/python
+
+# The rival, with the BLAS that its PyPI build lacks.
+.venv/dlib: | $(BIN)/python
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge face_recognition 'setuptools<80'
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "FaceQuorum needs Python 3.11 or newer: set PYTHON.")'
+	$(PYTHON) -m venv .venv
+
+# One stamp for each extra.
+.venv/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	@touch $@

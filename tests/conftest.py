@@ -1,0 +1,129 @@
+import json
+from contextlib import ExitStack, closing
+
+import pytest
+from harness import SHARED, Server, orl_people
+from hypothesis import settings
+
+from facequorum import vision
+from facequorum.experts import Background, recipes
+from facequorum.server.engine import Engine
+from facequorum.server.inputs import NewSample, Probe, Question
+from facequorum.server.models import read_folder
+from facequorum.server.panel import LocalPanel, Remembering
+from facequorum.server.polling import Policy
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def orl():
+    return orl_people()
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (SHARED / "models").is_dir():
+        pytest.skip("needs the research data and test models in ../shared, which are not part of the project")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def models(shared):
+    return read_folder(shared / "models")
+
+
+@pytest.fixture(scope="session")
+def no_models(tmp_path_factory):
+    return tmp_path_factory.mktemp("no-models")
+
+
+@pytest.fixture(scope="session")
+def background():
+    return Background.load()
+
+
+@pytest.fixture(scope="session")
+def probes(orl):
+    """Every ORL face, aligned."""
+    detector = vision.open_detector(b"")
+    return {
+        person: [Probe.of_face(vision.subject(vision.find_faces(vision.load(photo), detector))) for photo in photos]
+        for person, photos in orl.items()
+    }
+
+
+class LocalEngine(Engine):
+    def add(self, name, probes, force=False):
+        return self.enroll(name, [NewSample.of(probe, str(id(probe)).encode()) for probe in probes], force)
+
+    def decide(self, probes, **asking):
+        """Each face as a picture of its own."""
+        return [answer.decisions[0] for answer in self.vote([Question([probe], **asking) for probe in probes])]
+
+
+@pytest.fixture(scope="session")
+def experts(background):
+    """Gives the recipes and experts for an embedder. Experts remember faces, which saves most of the tests' time."""
+    built, synthetic = {}, background.synthetic_faces()
+
+    def get(embedder):
+        made = recipes(background, embedder)
+        for recipe in made.values():
+            key = recipe.key, embedder.impostor_cosine if recipe.kind.name == "embedding" else 0
+            yield recipe, built.get(key) or built.setdefault(key, Remembering(recipe.build()))
+
+    get.synthetic = synthetic
+    return get
+
+
+@pytest.fixture
+def open_engine(tmp_path, background, experts):
+    """The server's engine with its experts in this process."""
+    with ExitStack() as stack:
+
+        def open_engine(store="db", embedder=None, wrap=lambda expert: expert, **policy):
+            pairs = list(experts(embedder))
+            panel = LocalPanel({expert.name: wrap(expert) for _, expert in pairs}, experts.synthetic)
+            made = {expert.name: recipe for recipe, expert in pairs}
+            engine = LocalEngine(tmp_path / store, panel, made, background, Policy(**policy))
+            return stack.enter_context(closing(engine))
+
+        yield open_engine
+
+
+@pytest.fixture(scope="session")
+def running_server(tmp_path_factory):
+    """Started as a newcomer's would be on a machine with no hub."""
+    folder = tmp_path_factory.mktemp("server")
+    with Server(folder, HF_HUB_OFFLINE="1", XDG_CACHE_HOME=str(folder)) as server:
+        yield server
+
+
+@pytest.fixture
+def server(running_server):
+    yield running_server
+    with running_server.client() as client:
+        for person in client.people():
+            client.forget(person.name)
+
+
+@pytest.fixture
+def client(server):
+    with server.client() as client:
+        yield client
+
+
+@pytest.fixture
+def enrolled(client, orl):
+    """Ten people, from three photos each."""
+    people = dict(list(orl.items())[:10])
+    for name, photos in people.items():
+        assert [result.error for result in client.enroll(name, photos[:3])] == [None] * 3
+    return people
+
+
+@pytest.fixture(scope="session")
+def json_lines():
+    return lambda process: [json.loads(line) for line in process.stdout.splitlines()]

@@ -1,0 +1,112 @@
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from facequorum import vision
+from facequorum.vision import degrade
+from facequorum.vision.geometry import MEAN_SHAPE, Similarity, mirror
+
+
+@pytest.fixture(params=["cascade", "yunet"])
+def detector(request):
+    return vision.open_detector(request.getfixturevalue("models").detector if request.param == "yunet" else b"")
+
+
+def find(pixels, detector, **options):
+    return vision.find_faces(vision.load(pixels), detector, **options)
+
+
+def scene(*placed):
+    """Each is a photo, its enlargement, and its corner."""
+    canvas = np.full((480, 640, 3), 50, np.uint8)
+    for photo, scale, x, y in placed:
+        pixels = cv2.resize(vision.load(photo).pixels, None, fx=scale, fy=scale)
+        canvas[y : y + pixels.shape[0], x : x + pixels.shape[1]] = pixels
+    return canvas
+
+
+def difference(one, other):
+    return np.abs(one.crop[40:112, 32:96].astype(int) - other.crop[40:112, 32:96]).mean()
+
+
+def test_every_orl_face_is_found_once(orl, detector):
+    assert {len(find(photo, detector)) for photos in orl.values() for photo in photos} == {1}
+
+
+def test_both_detectors_give_the_same_crop(orl, models):
+    cascade, yunet = vision.open_detector(b""), vision.open_detector(models.detector)
+    assert np.mean([difference(*find(p[0], cascade), *find(p[0], yunet)) for p in orl.values()]) < 2
+
+
+def test_yunet_agrees_with_opencv(shared, models):
+    pixels = vision.load(shared / "data/lfw/train/Eric_Daze/Eric_Daze_0001.jpg").pixels
+    theirs = cv2.FaceDetectorYN.create(str(shared / "models/face_detection_yunet_2023mar.onnx"), "", (250, 250))
+    points = theirs.detect(np.ascontiguousarray(pixels[..., ::-1]))[1][0, 4:14].reshape(5, 2) @ [1, 1j]
+    ours = vision.open_detector(models.detector).detect(pixels)[0].to_crop
+    np.testing.assert_allclose(ours(points), Similarity.fit(points, vision.geometry.FIVE_POINTS)(points), atol=0.1)
+
+
+@pytest.mark.parametrize("degrees", [-30, 15, 30])
+def test_a_tilted_face_gives_the_upright_crop(orl, detector, degrees):
+    upright = scene((orl["s5"][0], 2, 228, 128))
+    tilted = cv2.warpAffine(upright, cv2.getRotationMatrix2D((320, 240), degrees, 1), (640, 480))
+    assert difference(*find(tilted, detector), *find(upright, detector)) < 4
+
+
+@pytest.mark.parametrize("side", [100, 2000])
+def test_a_face_that_fills_the_frame(orl, detector, side):
+    for photos in list(orl.values())[:8]:
+        (face,) = find(photos[0], detector)
+        selfie = cv2.resize(face.crop[38:118, 28:100], (side, side * 10 // 9))
+        assert difference(*find(selfie, detector), face) < 8
+        assert difference(*find(selfie, detector, cropped=True), face) < 8
+
+
+def test_things_that_are_no_face(detector):
+    rng = np.random.default_rng(0)
+    noise = [cv2.resize(rng.integers(0, 256, (n, n, 3), np.uint8), (320, 240)) for n in range(3, 240, 6)]
+    odd = [np.zeros((1, 1, 3), np.uint8), np.full((3, 4000, 3), 255, np.uint8), np.full((200, 200, 3), 128, np.uint8)]
+    assert [find(pixels, detector) for pixels in noise + odd] == [[]] * 43
+
+
+def test_the_subject_is_the_dominant_face_or_nobody(orl, detector):
+    one, other = orl["s5"][0], orl["s6"][0]
+    faces = find(scene((one, 2.5, 200, 100), (other, 1, 10, 10)), detector)
+    assert len(faces) == 2
+    assert vision.subject(faces).size > 150
+    with pytest.raises(vision.PictureError, match="2 faces"):
+        vision.subject(find(scene((one, 2, 100, 100), (other, 2, 350, 100)), detector))
+    with pytest.raises(vision.PictureError, match="No face"):
+        vision.subject([])
+
+
+@pytest.mark.parametrize(
+    ("change", "condition"),
+    [
+        (lambda crop, rng: degrade.shrink(crop, rng, 24), "blur"),
+        (lambda crop, rng: crop // 4, "darkness"),
+        (degrade.relight, "side_light"),
+        (degrade.cover_eyes, "eyes_covered"),
+        (degrade.cover_mouth, "mouth_covered"),
+    ],
+)
+def test_conditions_notice_what_they_are_named_for(probes, change, condition):
+    rng = np.random.default_rng(0)
+    clean = [faces[0].portrait for faces in probes.values()]
+    before, after = (
+        np.mean([getattr(face.conditions, condition) for face in faces])
+        for faces in (clean, [vision.study(change(face.crop, rng)) for face in clean])
+    )
+    assert after > before + 0.25
+
+
+@given(st.complex_numbers(min_magnitude=0.1, max_magnitude=10), st.complex_numbers(max_magnitude=1000))
+def test_a_similarity_is_recovered_from_its_points(factor, shift):
+    moved = Similarity(factor, shift)(MEAN_SHAPE)
+    np.testing.assert_allclose(Similarity.fit(MEAN_SHAPE, moved).inverse()(moved), MEAN_SHAPE, atol=1e-5)
+
+
+def test_the_mean_shape_is_its_own_mirror_image():
+    np.testing.assert_allclose(mirror(MEAN_SHAPE), MEAN_SHAPE)

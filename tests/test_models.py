@@ -1,0 +1,112 @@
+"""Models folders, and downloads from a stand-in for the hub on loopback."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+
+from facequorum.experts import Embedding
+from facequorum.server.errors import Refusal
+from facequorum.server.models import read_folder
+
+FILES = {"/maker/detector/resolve/main/d.onnx": b"a detector", "/maker/embedder/resolve/main/e.onnx": b"an embedder"}
+PULL = f"""
+import sys, pathlib
+from facequorum.server.models import HubFile, pull
+detector, embedder = {[hashlib.sha256(content).hexdigest() for content in FILES.values()]}
+files = HubFile("maker/detector", "d.onnx", detector), HubFile("maker/embedder", "e.onnx", embedder)
+pull(pathlib.Path(sys.argv[1]), files)
+"""
+MANIFEST = '[embedder]\nfile = "e.onnx"\nmean = 127.5\nscale = 0.0078125\nimpostor_cosine = 0.4\n'
+
+
+@pytest.fixture
+def hub(tmp_path):
+    served = dict(FILES)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            content = served.get(self.path, b"")
+            self.send_response(200 if content else 404)
+            self.send_header("X-Repo-Commit", hashlib.sha1(content).hexdigest())
+            self.send_header("ETag", hashlib.sha256(content).hexdigest())
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+
+        def do_GET(self):
+            self.do_HEAD()
+            self.wfile.write(served.get(self.path, b""))
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        env = {key: value for key, value in os.environ.items() if not key.startswith("HF_")}
+        env |= {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path / "hf")}
+        command = [sys.executable, "-c", PULL, tmp_path / "models"]
+        yield served, lambda: subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+        server.shutdown()
+
+
+def test_pull_makes_a_models_folder(hub, tmp_path):
+    assert hub[1]().returncode == 0
+    assert (tmp_path / "models/e.onnx").read_bytes() == b"an embedder"
+    assert 'file = "d.onnx"' in (tmp_path / "models/models.toml").read_text()
+
+
+@pytest.mark.parametrize(("content", "cause"), [(b"tampered", "checksum"), (b"", "did not supply")])
+def test_a_bad_download_is_never_used_and_can_be_repeated(hub, tmp_path, content, cause):
+    served, pull = hub
+    served["/maker/embedder/resolve/main/e.onnx"] = content
+    assert cause in pull().stderr.splitlines()[-1]
+    assert not (tmp_path / "models/models.toml").exists()
+    served |= FILES
+    assert pull().returncode == 0
+
+
+def write_old_style_embedder(path):
+    """As SFace's file is said to be: a batch fixed at 1, and weights listed among the inputs."""
+    weights = numpy_helper.from_array(np.random.default_rng(0).normal(size=(3 * 112 * 112, 8)).astype("f"), "w")
+    values = [
+        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+        for name, shape in [("w", weights.dims), ("data", [1, 3, 112, 112]), ("out", [1, 8])]
+    ]
+    nodes = [helper.make_node("Flatten", ["data"], ["flat"]), helper.make_node("MatMul", ["flat", "w"], ["out"])]
+    graph = helper.make_graph(nodes, "old", values[:2], values[2:], [weights])
+    onnx.save(helper.make_model(graph, ir_version=3, opset_imports=[helper.make_opsetid("", 8)]), path)
+    return numpy_helper.to_array(weights)
+
+
+def test_an_old_style_embedder_with_its_own_mean_and_scale(tmp_path, background):
+    weights = write_old_style_embedder(tmp_path / "e.onnx")
+    (tmp_path / "models.toml").write_text("\ufeff" + MANIFEST, newline="\r\n")
+    expert, faces = Embedding(read_folder(tmp_path).embedder.arrays()), background.synthetic_faces()[:3]
+    expected = (faces[0].crop[8:120, 8:120].transpose(2, 0, 1).ravel() - 127.5) @ weights
+    np.testing.assert_allclose(expert.embed(faces[0].crop), expected / np.linalg.norm(expected), atol=1e-4)
+    assert expert.describe(faces).shape == (3, 8)
+
+
+@pytest.mark.parametrize(
+    ("manifest", "cause"),
+    [
+        (MANIFEST + "treshold = 1\n", "unknown key 'treshold'"),
+        (MANIFEST.replace("0.4", '"0.4"'), "impostor_cosine"),
+        (MANIFEST.replace("0.4", "40"), "between -1 and 1"),
+        (MANIFEST.replace("e.onnx", "absent.onnx"), "absent.onnx"),
+        (MANIFEST.replace("e.onnx", "junk.onnx"), "Cannot use"),
+        ('[detector]\nfile = "e.onnx"', "must be YuNet"),
+        ("[embedder", "line 1|end of document"),
+    ],
+)
+def test_a_bad_manifest_names_its_fault(tmp_path, manifest, cause):
+    write_old_style_embedder(tmp_path / "e.onnx")
+    (tmp_path / "models.toml").write_text(manifest)
+    shutil.copy(tmp_path / "models.toml", tmp_path / "junk.onnx")
+    with pytest.raises(Refusal, match=cause):
+        read_folder(tmp_path)

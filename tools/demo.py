@@ -1,0 +1,83 @@
+"""`make demo`: start a server, enrol some people, identify them and some strangers, give feedback, and stop."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from harness import Server, orl_people
+
+from facequorum.cli.output import say, table
+from facequorum.cli.recognition import LIVENESS
+from facequorum.client import Client, FaceQuorumError
+from facequorum.vision.folders import people_in
+
+MOST_PEOPLE, MOST_STRANGERS = 12, 4
+
+
+def own_people(folder: Path) -> dict[str, list[Path]]:
+    """A subfolder is a person. Loose pictures are grouped by name: ana1.jpg and ana2.jpg are one person."""
+    people = people_in(folder)
+    for photo in people.pop(None, []):
+        people.setdefault(photo.stem.rstrip("0123456789 _-()") or photo.stem, []).append(photo)
+    if not people:
+        sys.exit(f"There are no pictures in {folder}. It should hold a subfolder of photos for each person.")
+    return people
+
+
+def enrol(client: Client, people: dict[str, list[Path]]) -> list[tuple[str, Path]]:
+    """Enrol each person's first usable photo. Gives the photos to try: up to two others of each."""
+    trials = []
+    for name, photos in people.items():
+        for index, photo in enumerate(photos):
+            if error := client.enroll(name, photo)[0].error:
+                say(f"  {photo}: {error}")
+            else:
+                trials += [(name, later) for later in photos[index + 1 :][:2] or [photo]]
+                break
+    return trials
+
+
+def show(client: Client, trials: list[tuple[str | None, Path]]) -> None:
+    experts = [expert.name for expert in client.status().experts]
+    rows, right = [], 0
+    for truth, photo in trials:
+        try:
+            faces = client.identify(photo, camera="demo", all_votes=True)
+        except FaceQuorumError as error:
+            say(f"  {photo}: {error}")
+            continue
+        if not faces or not faces[0].votes:
+            rows.append([truth or "stranger", "unknown" if faces else "no face"])
+            continue
+        face = faces[0]
+        votes = [f"{vote.name} {vote.confidence:.0%}" if (vote := face.votes.get(e)) else "" for e in experts]
+        rows.append([truth or "stranger", face.name or "unknown", f"{face.score:.1f}", *votes])
+        right += face.name == truth
+        client.feedback(face.decision_id, truth, stranger=truth is None)
+    table(["Truth", "Committee", "Score", *experts], rows)
+    say(f"\nThe committee was right on {right} of {len(rows)} photos. A name needs a score of 2.")
+    say("Each expert's column has its nearest person, and its confidence. " + LIVENESS)
+    trust = ", ".join(f"{expert.name} {expert.trust:.2f}" for expert in client.status(camera="demo").experts)
+    say(f"Gave feedback on each decision. The camera's trust in the experts is now: {trust}.")
+
+
+def main() -> None:
+    folder = os.environ.get("PHOTOS")
+    people = own_people(Path(folder).expanduser()) if folder else orl_people()
+    names = list(people)[: MOST_PEOPLE + MOST_STRANGERS]
+    known = names[: len(names) - len(names) // 4]
+    say("Starting the server, with each expert as a Ray actor...")
+    models = ["--models", os.environ["FACEQUORUM_MODELS"]] if "FACEQUORUM_MODELS" in os.environ else []
+    with tempfile.TemporaryDirectory() as scratch, Server(Path(scratch), *models) as server, server.client() as client:
+        for note in client.status().notes:
+            say(note)
+        say(f"Enrolling {len(known)} people from one photo each, and leaving {len(names) - len(known)} as strangers.")
+        say("" if folder else "The faces are from the ORL database, by AT&T Laboratories Cambridge.\n")
+        trials = enrol(client, {name: people[name] for name in known})
+        show(client, trials + [(None, photo) for name in names[len(known) :] for photo in people[name][:2]])
+    say("The server has stopped, and its gallery is deleted.")
+
+
+if __name__ == "__main__":
+    main()
