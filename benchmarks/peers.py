@@ -1,0 +1,102 @@
+"""The rivals, each used as its own documentation shows.
+
+`face_recognition` lives in an environment of its own, so this file also runs as a script there and imports nothing of
+ours: `python peers.py paths.json features.npz [--cropped]`.
+"""
+
+import json
+import sys
+
+import numpy as np
+from PIL import Image
+
+
+def rgb(path):
+    return np.array(Image.open(path).convert("RGB"))
+
+
+class FaceRecognition:
+    threshold = -0.6
+
+    def __init__(self):
+        import face_recognition
+
+        self._library = face_recognition
+
+    def describe(self, pixels, cropped=False):
+        """The features of the face nearest the centre, or None."""
+        height, width = pixels.shape[:2]
+        boxes = [(0, width, height, 0)] if cropped else self._library.face_locations(pixels)
+        if not boxes:
+            return None
+        box = min(boxes, key=lambda b: np.hypot(b[0] + b[2] - height, b[1] + b[3] - width))
+        return self._library.face_encodings(pixels, [box])[0]
+
+    @staticmethod
+    def compare(probes, gallery):
+        return -np.array([np.linalg.norm(gallery - probe, axis=1) for probe in probes])
+
+
+class OpenCv:
+    """FaceDetectorYN and FaceRecognizerSF. The test embedder has no published threshold."""
+
+    threshold = None
+
+    def __init__(self, models):
+        import cv2
+
+        self._cv2 = cv2
+        self._detector = cv2.FaceDetectorYN.create(
+            str(models / "face_detection_yunet_2023mar.onnx"), "", (320, 320), 0.6
+        )
+        self._recogniser = cv2.FaceRecognizerSF.create(str(models / "standin_embedder.onnx"), "")
+
+    def align(self, pixels, cropped):
+        cv2, bgr = self._cv2, np.ascontiguousarray(pixels[..., ::-1])
+        if cropped:
+            bgr = cv2.copyMakeBorder(bgr, *[bgr.shape[0] // 3] * 4, cv2.BORDER_REPLICATE)
+        self._detector.setInputSize(bgr.shape[1::-1])
+        if (faces := self._detector.detect(bgr)[1]) is None:
+            return None
+        face = min(faces, key=lambda f: np.linalg.norm(2 * f[:2] + f[2:4] - bgr.shape[1::-1]))
+        return self._recogniser.alignCrop(bgr, face)
+
+    def describe(self, pixels, cropped=False):
+        crop = self.align(pixels, cropped)
+        return None if crop is None else self._recogniser.feature(crop)[0].copy()
+
+    @staticmethod
+    def compare(probes, gallery):
+        probes, gallery = (rows / np.linalg.norm(rows, axis=1, keepdims=True) for rows in (probes, gallery))
+        return probes @ gallery.T
+
+
+class Lbph(OpenCv):
+    """`cv2.face`'s LBPH on YuNet's crops. By default it rejects nobody."""
+
+    threshold = -np.inf
+
+    def describe(self, pixels, cropped=False):
+        cv2 = self._cv2
+        crop = cv2.resize(pixels, (112, 112)) if cropped else self.align(pixels, cropped)
+        if crop is None:
+            return None
+        model = cv2.face.LBPHFaceRecognizer.create()
+        model.train([cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY)], np.zeros(1, int))
+        return model.getHistograms()[0][0]
+
+    def compare(self, probes, gallery):
+        cv2 = self._cv2
+        return -np.array([[cv2.compareHist(one, other, cv2.HISTCMP_CHISQR_ALT) for other in gallery] for one in probes])
+
+
+def describe_all(peer, paths, cropped):
+    """By path, for the pictures in which the peer finds a face."""
+    found = {str(path): peer.describe(rgb(path), cropped) for path in paths}
+    return {path: features for path, features in found.items() if features is not None}
+
+
+if __name__ == "__main__":
+    with open(sys.argv[1]) as listing:  # noqa: PTH123
+        described = describe_all(FaceRecognition(), json.load(listing), "--cropped" in sys.argv)
+    np.savez(sys.argv[2], paths=list(described), features=list(described.values()))
