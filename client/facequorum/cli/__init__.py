@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from . import gallery, recognition, server
+from . import devices, gallery, recognition, server, watch
 from .output import explain, report_error
 
 
@@ -18,13 +18,15 @@ def cli() -> None:
     """
 
 
-for module in (server, gallery, recognition):
+for module in (server, gallery, recognition, watch, devices):
     for command in module.COMMANDS:
         cli.add_command(command)
 
 
 def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    if sys.argv[1:2] not in (["background"], ["evaluate"]):  # elsewhere matrices are small, and idle BLAS threads spin
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         sys.exit(cli.main(standalone_mode=False) or 0)
     except click.ClickException as error:

@@ -35,13 +35,14 @@ def connected(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @setting("--server", metavar="HOST:PORT", help="By default, the server on this machine.")
     @setting("--token", help="By default, the one in the local server's data folder.")
+    @setting("--tls", type=FOLDER, metavar="DIR", help="A device's folder from `facequorum certs`.")
     @data
     @as_json
     @wraps(command)
-    def wrapper(server: str | None, token: str | None, data: Path | None, **options: Any) -> Any:
+    def wrapper(server: str | None, token: str | None, tls: Path | None, data: Path | None, **options: Any) -> Any:
         from facequorum.client import Client
 
-        return command(partial(Client, server, token, data=data), **options)
+        return command(partial(Client, server=server, token=token, data=data, tls=tls), **options)
 
     return wrapper
 

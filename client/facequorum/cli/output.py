@@ -1,6 +1,7 @@
 """Tables and progress for people, JSON Lines for programs."""
 
 import json
+import logging
 import sys
 import traceback
 from collections.abc import Iterable, Sequence
@@ -11,7 +12,7 @@ import click
 T = TypeVar("T")
 
 _SERVER_EXTRAS = {"alembic", "filelock", "grpc_health", "huggingface_hub", "onnx", "ray", "scipy", "sklearn"}
-_SERVER_EXTRAS |= {"grpc_reflection", "matplotlib", "psutil", "sqlalchemy", "threadpoolctl"}
+_SERVER_EXTRAS |= {"cryptography", "grpc_reflection", "matplotlib", "psutil", "sqlalchemy", "threadpoolctl"}
 
 
 def emit(record: Any) -> None:
@@ -73,3 +74,8 @@ def report_error(code: str, message: str) -> None:
     if "--json" in sys.argv:
         emit({"error": {"code": code, "message": message}})
     say(f"Error: {message}", err=True)
+
+
+def start_logging() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("facequorum").setLevel(logging.INFO)

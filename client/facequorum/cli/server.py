@@ -1,6 +1,5 @@
 """Commands of the server's side: serve, status, evaluate, models, background."""
 
-import logging
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -16,7 +15,7 @@ from facequorum.client import AuthError, Unavailable, local
 from . import options
 from .gallery import Connect
 from .options import setting
-from .output import emit, progress, say, table
+from .output import emit, progress, say, start_logging, table
 
 models_folder = setting(
     "--models", type=options.FOLDER, metavar="DIR", help="A folder with models.toml. By default, the hub's models."
@@ -38,7 +37,7 @@ def engine_options(command: Callable[..., Any]) -> Callable[..., Any]:
         from facequorum.server.polling import Policy
         from facequorum.v1 import committee_pb2
 
-        _start_logging()
+        start_logging()
         try:
             loaded = Background.load(background) if background else Background.load()
         except ValueError as error:
@@ -51,15 +50,12 @@ def engine_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return wrapper
 
 
-def _start_logging() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("facequorum").setLevel(logging.INFO)
-
-
 @click.command()
 @options.data
 @setting("--listen", default=local.DEFAULT_ADDRESS, metavar="HOST:PORT", help="Port 0 picks a free one.")
 @setting("--token", help="The admin's token. By default, one is made and kept in the data folder.")
+@setting("--tls", type=options.FOLDER, metavar="DIR", help="A folder from `facequorum certs`. Needed beyond loopback.")
+@setting("--mutual-tls", is_flag=True, help="Also require each client to have a certificate.")
 @setting("--ray", metavar="ADDRESS", help="A Ray cluster to use. By default, a private one is started.")
 @engine_options
 def serve(data: Path | None, token: str | None, **settings: Any) -> None:
@@ -71,7 +67,7 @@ def serve(data: Path | None, token: str | None, **settings: Any) -> None:
     with ExitStack() as stack:
 
         def on_ready(address: str) -> None:
-            stack.enter_context(local.announced(folder, address))
+            stack.enter_context(local.announced(folder, address, settings["tls"]))
             say(f"FaceQuorum is ready on {address}, with its data in {folder}")
 
         serve(Settings(data=folder, token=token or kept, **settings), on_ready)
@@ -179,7 +175,7 @@ def train(folders: tuple[Path], cropped: tuple[Path], output: Path, models: Path
 
     if not output.parent.is_dir():
         raise click.BadParameter(f"There is no folder {output.parent}.", param_hint="--output")
-    _start_logging()
+    start_logging()
     sources = [(folder, False) for folder in folders] + [(folder, True) for folder in cropped]
     train_background(sources, find_models(models), progress).save(output)
     say(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB)")

@@ -7,7 +7,7 @@ from .errors import AuthError, FaceQuorumError, InvalidInput, NotFound, Unavaila
 
 if TYPE_CHECKING:
     from .clients import AsyncClient, Client
-    from .results import Candidate, Decision, Enrolled, ExpertStatus, Person, Status, Vote
+    from .results import Candidate, Decision, Enrolled, ExpertStatus, Key, Person, Status, Vote
 
 __all__ = [
     "AsyncClient",
@@ -19,6 +19,7 @@ __all__ = [
     "ExpertStatus",
     "FaceQuorumError",
     "InvalidInput",
+    "Key",
     "NotFound",
     "Person",
     "Status",

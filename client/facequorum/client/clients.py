@@ -1,11 +1,11 @@
 """The sync and async clients: two ways to carry out the same operations."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 import grpc
 
@@ -15,6 +15,9 @@ from .errors import error_for
 from .local import Target
 from .operations import Operations, Steps
 from .wire import Wire
+
+if TYPE_CHECKING:
+    from .watch import Camera, Sink, Watcher
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -31,22 +34,34 @@ class _Base:
         token: str | None = None,
         *,
         data: str | Path | None = None,
+        tls: str | Path | None = None,
         timeout: float = DEFAULT_TIMEOUT,
     ) -> None:
         """`server` is HOST:PORT. On the server's machine, give nothing, or its `data` folder.
 
+        `tls` is a folder from `facequorum certs`; beyond loopback, TLS is always used.
         `timeout` is each call's deadline in seconds. Nothing connects until the first call.
         """
         self.timeout = timeout
-        self._wire = Wire(self._api, Target.find(server, token, Path(data) if data else None))
+        self._wire = Wire(
+            self._api, Target.find(server, token, Path(data) if data else None, Path(tls) if tls else None)
+        )
         self._operations = Operations()
 
+    def watch(self, *cameras: "Camera | str | Path", sinks: "Iterable[Sink]" = ()) -> "Watcher":
+        """Watch cameras or videos, each given as a `Camera` or as its source. Iterate over the result for events."""
+        from .watch import Camera, Watcher
+
+        target = self._wire.target
+        own = Client(target.address, target.token, tls=target.tls, timeout=self.timeout)
+        return Watcher(own, [each if isinstance(each, Camera) else Camera(each) for each in cameras], sinks)
+
     @contextmanager
-    def _own_errors(self) -> Iterator[None]:
+    def _own_errors(self, timeout: float) -> Iterator[None]:
         try:
             yield
         except grpc.RpcError as error:
-            raise self._wire.explain(error, self.timeout) from None
+            raise self._wire.explain(error, timeout) from None
         except PictureError as error:
             raise error_for(error.code, error.message) from None
         except UnicodeError:
@@ -58,14 +73,7 @@ class _Base:
 def _blocking(operation: Callable[Concatenate[Operations, P], Steps[T]]) -> Callable[Concatenate["Client", P], T]:
     @wraps(operation)
     def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        steps, result = operation(self._operations, *args, **kwargs), None
-        with self._own_errors():
-            while True:
-                try:
-                    step = steps.send(result)
-                except StopIteration as end:
-                    return end.value
-                result = step() if callable(step) else self._wire.call(step, self.timeout)
+        return self._perform(operation(self._operations, *args, **kwargs), self.timeout)
 
     return method
 
@@ -76,7 +84,7 @@ def _awaitable(
     @wraps(operation)
     async def method(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
         steps, result = operation(self._operations, *args, **kwargs), None
-        with self._own_errors():
+        with self._own_errors(self.timeout):
             while True:
                 try:
                     step = steps.send(result)
@@ -101,6 +109,19 @@ class Client(_Base):
     set_false_alarm_rate = _blocking(Operations.set_false_alarm_rate)
     forget = _blocking(Operations.forget)
     status = _blocking(Operations.status)
+    add_key = _blocking(Operations.add_key)
+    list_keys = _blocking(Operations.list_keys)
+    revoke_key = _blocking(Operations.revoke_key)
+
+    def _perform(self, steps: Steps[T], timeout: float) -> T:
+        result = None
+        with self._own_errors(timeout):
+            while True:
+                try:
+                    step = steps.send(result)
+                except StopIteration as end:
+                    return end.value
+                result = step() if callable(step) else self._wire.call(step, timeout)
 
     def close(self) -> None:
         self._wire.channel.close()
@@ -126,6 +147,9 @@ class AsyncClient(_Base):
     set_false_alarm_rate = _awaitable(Operations.set_false_alarm_rate)
     forget = _awaitable(Operations.forget)
     status = _awaitable(Operations.status)
+    add_key = _awaitable(Operations.add_key)
+    list_keys = _awaitable(Operations.list_keys)
+    revoke_key = _awaitable(Operations.revoke_key)
 
     async def close(self) -> None:
         await self._wire.channel.close()

@@ -1,5 +1,6 @@
 """How a client finds a server on its own machine: the files that `serve` leaves for it."""
 
+import ipaddress
 import os
 import secrets
 from collections.abc import Iterator
@@ -28,12 +29,13 @@ def admin_token(data: Path) -> str:
 
 
 @contextmanager
-def announced(data: Path, address: str) -> Iterator[None]:
-    """While the block runs, the data folder gives the address, and the port gives the data folder."""
+def announced(data: Path, address: str, tls: Path | None) -> Iterator[None]:
+    """While the block runs, the data folder gives the address and certificates, and the port gives the data folder."""
     host, _, port = address.rpartition(":")
     notes = {
-        data / "address": f"127.0.0.1:{port}" if host in ("0.0.0.0", "[::]") else address,
+        data / "tls-folder": str(tls.resolve()) if tls else "",
         _signpost(port): str(data.resolve()),
+        data / "address": f"127.0.0.1:{port}" if host in ("0.0.0.0", "[::]") else address,
     }
     for path, text in notes.items():
         with suppress(OSError):  # a service account may have no home
@@ -51,9 +53,10 @@ def announced(data: Path, address: str) -> Iterator[None]:
 class Target:
     address: str
     token: str = field(repr=False)
+    tls: Path | None = None
 
     @classmethod
-    def find(cls, server: str | None, token: str | None, data: Path | None) -> "Target":
+    def find(cls, server: str | None, token: str | None, data: Path | None, tls: Path | None = None) -> "Target":
         """What is not given comes from the environment, then from the local server's files."""
         data = data or default_data()
         local = _read(data / "address")
@@ -62,8 +65,18 @@ class Target:
         if address != local and host in _OWN_HOSTS and port.isdigit():
             data = Path(_read(_signpost(port)) or data)
         # The admin's token is never sent to another machine unasked.
-        found = _read(data / "admin.token") if address == local or host in _OWN_HOSTS else ""
-        return cls(address, (token or os.environ.get("FACEQUORUM_TOKEN") or found).strip())
+        is_local = address == local or host in _OWN_HOSTS
+        token = token or os.environ.get("FACEQUORUM_TOKEN") or (_read(data / "admin.token") if is_local else "")
+        folder = tls or os.environ.get("FACEQUORUM_TLS") or (_read(data / "tls-folder") if is_local else "")
+        return cls(address, token.strip(), Path(folder) if folder else None)
+
+    @property
+    def is_loopback(self) -> bool:
+        host = self.address.rpartition(":")[0]
+        try:
+            return ipaddress.ip_address(host.strip("[]")).is_loopback
+        except ValueError:
+            return host == "localhost"
 
 
 def _signpost(port: str) -> Path:

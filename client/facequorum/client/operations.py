@@ -17,16 +17,17 @@ from google.protobuf.message import Message
 from facequorum import vision
 from facequorum.committee import GatingNetwork, decide
 from facequorum.committee.merge import withhold
-from facequorum.v1 import committee_pb2, face_pb2, gallery_pb2, recognition_pb2, status_pb2
+from facequorum.v1 import committee_pb2, face_pb2, gallery_pb2, keys_pb2, recognition_pb2, status_pb2
 from facequorum.vision import PictureSource
 from facequorum.vision.pictures import read_file
 
 from .errors import FaceQuorumError, error_for
-from .results import Decision, Enrolled, Person, Status
+from .results import Decision, Enrolled, Key, Person, Status
 
 T = TypeVar("T")
 Steps = Generator[Message | Callable[[], Any], Any, T]
 Gate = Literal["network", "static", "counted"]
+Role = Literal["device", "enroller", "admin"]
 
 _ENROLLED_TOGETHER = 32
 
@@ -124,6 +125,18 @@ class Operations:
 
     def status(self, *, camera: str = "") -> Steps[Status]:
         return Status.from_proto((yield status_pb2.GetStatusRequest(camera=camera)))
+
+    def add_key(self, name: str, role: Role = "device") -> Steps[str]:
+        """Make a key, and give its token. The server keeps only a hash, so it cannot be shown again."""
+        request = keys_pb2.CreateKeyRequest(name=name, role=f"ROLE_{role.upper()}", request_id=secrets.token_hex(16))
+        return (yield request).token
+
+    def list_keys(self) -> Steps[list[Key]]:
+        return [Key.from_proto(key) for key in (yield keys_pb2.ListKeysRequest()).keys]
+
+    def revoke_key(self, name: str) -> Steps[None]:
+        """End a key at once, open streams included."""
+        yield keys_pb2.RevokeKeyRequest(name=name)
 
     def detector(self) -> Steps[vision.Detector]:
         """The server's own, fetched once."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from facequorum.v1 import committee_pb2, gallery_pb2, status_pb2
+from facequorum.v1 import committee_pb2, gallery_pb2, keys_pb2, status_pb2
 from facequorum.vision import Box
 
 from .errors import FaceQuorumError
@@ -85,6 +85,17 @@ class Person:
     @classmethod
     def from_proto(cls, person: gallery_pb2.Person) -> "Person":
         return cls(person.name, person.samples, person.false_alarm_rate or None)
+
+
+@dataclass(frozen=True)
+class Key:
+    name: str
+    role: str
+    created: float
+
+    @classmethod
+    def from_proto(cls, key: keys_pb2.Key) -> "Key":
+        return cls(key.name, _word(keys_pb2.Role, key.role), key.created)
 
 
 @dataclass(frozen=True)

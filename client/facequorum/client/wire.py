@@ -1,20 +1,22 @@
 """Channels, calls and their errors, for sync and async clients alike."""
 
 import json
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import grpc
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
-from facequorum.v1 import gallery_pb2, recognition_pb2, status_pb2
+from facequorum.v1 import gallery_pb2, keys_pb2, recognition_pb2, status_pb2
 
 from .errors import FaceQuorumError, error_for
 from .local import Target
 
 RPCS = {
     rpc.input_type.full_name: rpc
-    for module in (gallery_pb2, recognition_pb2, status_pb2)
+    for module in (gallery_pb2, keys_pb2, recognition_pb2, status_pb2)
     for service in module.DESCRIPTOR.services_by_name.values()
     for rpc in service.methods
 }
@@ -25,6 +27,7 @@ _RETRY = {  # every call is safe to repeat
     "backoffMultiplier": 2,
     "retryableStatusCodes": ["UNAVAILABLE"],
 }
+_TLS_FILES = ("ca.pem", "client.key", "client.pem")
 _OPTIONS = [
     ("grpc.max_receive_message_length", 48 * 2**20),
     ("grpc.enable_http_proxy", 0),  # faces do not go through a web proxy because a shell has one set
@@ -43,7 +46,10 @@ class Wire:
         if not (target.token.isascii() and target.token.isprintable()):
             raise error_for("UNAUTHENTICATED", "A token has only printable ASCII characters.")
         self.target = target
-        self.channel = api.insecure_channel(target.address, _OPTIONS)
+        if target.tls or not target.is_loopback:
+            self.channel = api.secure_channel(target.address, _credentials(target.tls), _OPTIONS)
+        else:
+            self.channel = api.insecure_channel(target.address, _OPTIONS)
         self._metadata = (("authorization", f"Bearer {target.token}"),) if target.token else ()
         self._methods = {
             request: (self.channel.stream_stream if rpc.client_streaming else self.channel.unary_unary)(
@@ -58,6 +64,9 @@ class Wire:
         """Each RPC has its own type of request, so the request says which to call."""
         return self._methods[request.DESCRIPTOR.full_name](request, timeout=timeout, metadata=self._metadata)
 
+    def stream_votes(self, requests: Iterator[recognition_pb2.StreamVotesRequest]) -> Any:
+        return self._methods[recognition_pb2.StreamVotesRequest.DESCRIPTOR.full_name](requests, metadata=self._metadata)
+
     def explain(self, error: Any, timeout: float) -> FaceQuorumError:
         address, status = self.target.address, error.code()
         if code := dict(tuple(error.trailing_metadata() or ())).get("facequorum-code"):
@@ -68,6 +77,21 @@ class Wire:
         if status in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
             cause = error.details().rpartition("last error: ")[2]
             return error_for(
-                "UNAVAILABLE", f"Cannot reach the server at {address}. Is `facequorum serve` running? ({cause})"
+                "UNAVAILABLE",
+                f"Cannot reach the server at {address}. Is it running, with the same TLS settings? ({cause})",
             )
         return error_for("INTERNAL", f"The server at {address} answered {status.name}: {error.details()}")
+
+
+def _credentials(folder: Path | None) -> grpc.ChannelCredentials:
+    """With no ca.pem, the public authorities are trusted. With client.pem and client.key, TLS is mutual."""
+    if folder is None:
+        return grpc.ssl_channel_credentials()
+    try:
+        present = {path.name: path for path in folder.iterdir()}
+        ca, key, chain = (present[name].read_bytes() if name in present else None for name in _TLS_FILES)
+    except OSError as error:
+        raise error_for("INVALID_REQUEST", f"Cannot read the certificates: {error}") from error
+    if bool(key) != bool(chain):
+        raise error_for("INVALID_REQUEST", f"{folder} needs both client.pem and client.key, or neither.")
+    return grpc.ssl_channel_credentials(ca, key, chain)

@@ -40,11 +40,16 @@ def stranger_tail(background: Array, trial: Array, doubt: float) -> Tail:
     decade = float((background[background >= start] - start).mean() * np.log(10))
     mean, deviation, count = background.mean(), background.std(), len(trial)
     # A person enrolled under two names is no stranger to the gallery, and must not set its threshold.
-    trial = trial.clip(max=(np.median(trial) if count > 4 else mean + doubt) + 4 * deviation)
+    if count > 4:
+        low, median, high = np.quantile(trial, [0.25, 0.5, 0.75])
+        trial = trial.clip(max=median + 4 * max(deviation, (high - low) / 1.35 if count > 20 else 0))
+    else:
+        trial = trial.clip(max=mean + doubt + 4 * deviation)
     evidence = max(count - 1, 0)  # two people tried against each other are one comparison
-    shift = (trial.mean() - mean) * evidence / (evidence + PRIOR_PEOPLE) if count else 0
+    belief = evidence / (evidence + PRIOR_PEOPLE)
+    shift = belief * (trial.mean() - mean) if count else 0
     # A small gallery lowers the typical stranger's score far more than it lowers a look-alike's.
-    shift = max(shift, shift / 2)
+    shift = max(shift, belief * shift)
     scatter = trial.var() * count if count else 0
     stretch = np.sqrt((scatter / deviation**2 + PRIOR_PEOPLE_FOR_SPREAD) / (evidence + PRIOR_PEOPLE_FOR_SPREAD))
     margin = doubt / np.sqrt(1 + evidence / PRIOR_PEOPLE)

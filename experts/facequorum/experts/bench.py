@@ -35,7 +35,7 @@ class Bench:
         self._synthetic = features if expert.scans else features[:SLOW_COHORT].copy()
         self._cohort: dict[int, Array] = {}
         self._occupied = np.ones(len(features), bool)
-        self._levels = np.full(len(features), np.nan, np.float32)
+        self._nearest = np.full((len(features), NEIGHBOURS + 1), np.nan, np.float32)
 
         scores = expert.compare(self._synthetic, self._templates)
         others = scores[np.eye(len(scores), len(features)) == 0]
@@ -52,18 +52,19 @@ class Bench:
     def update(self, templates: Mapping[int, Array | None], cohort: Mapping[int, Portrait | None]) -> None:
         """Seat these templates and take these faces into the cohort. None clears a column."""
         if (missing := max(templates, default=0) + 1 - len(self._occupied)) > 0:
-            self._occupied, self._levels = (np.pad(row, (0, missing)) for row in (self._occupied, self._levels))
+            self._occupied = np.pad(self._occupied, (0, missing))
+            self._nearest = np.pad(self._nearest, ((0, missing), (0, 0)))
             if len(self._occupied) > len(self._templates):
                 self._templates = np.pad(self._templates, ((0, missing + len(self._templates) // 4), (0, 0)))
         for column, template in templates.items():
             self._templates[column] = 0 if template is None else template
-            self._occupied[column], self._levels[column] = template is not None, np.nan
+            self._occupied[column], self._nearest[column] = template is not None, np.nan
         for column, face in cohort.items():
             self._cohort.pop(column, None)
             if face is not None:
                 self._cohort[column] = self._describe([face])[0]
         if cohort and self._expert.scans:
-            self._levels[:] = np.nan
+            self._nearest[:] = np.nan
 
     def scan(self, probes: Probes) -> Array:
         """Calibrated scores, probes x all columns."""
@@ -86,19 +87,27 @@ class Bench:
     def _calibrate(self, raw: Array, probes: Probes, columns: Array) -> Array:
         if not np.isfinite(raw).all():
             raise ValueError(f"{self._expert.name} gave a score that is not a number.")
-        seen = self._occupied[columns] & (columns != probes[:, None] if isinstance(probes, np.ndarray) else True)
+        own = probes[:, None] if isinstance(probes, np.ndarray) else None
+        seen = self._occupied[columns] & (columns != (-1 if own is None else own))
         # A probe's very best score may be its own person's, so its level leaves that out.
-        levels = self._level(np.where(seen, raw, -np.inf), skip=1)[:, None] + self._template_levels(columns)
-        return np.where(seen, ((raw - levels / 2) / self._spread).clip(-LIMIT, LIMIT), ABSENT).astype(np.float32)
+        probe_level = _best(np.where(seen, raw, -np.inf))[:, 1:].mean(1, keepdims=True)
+        nearest = self._nearest_others(columns)
+        template_level = nearest[..., :-1].mean(-1)
+        if own is not None and self._expert.scans:  # a real stranger would have no part in the template's level
+            template_level = template_level - (raw - nearest[..., -1]).clip(0) / NEIGHBOURS
+        level = (probe_level.clip(self._least_level) + template_level.clip(self._least_level)) / 2
+        return np.where(seen, ((raw - level) / self._spread).clip(-LIMIT, LIMIT), ABSENT).astype(np.float32)
 
-    def _template_levels(self, columns: Array) -> Array:
-        if len(unknown := np.unique(columns[np.isnan(self._levels[columns])])):
+    def _nearest_others(self, columns: Array) -> Array:
+        """Each template's best scores from other people's faces, worked out when first needed."""
+        if len(unknown := np.unique(columns[np.isnan(self._nearest[columns, 0])])):
             cohort = self._cohort if self._expert.scans else {}
             raw = self._expert.compare(np.vstack([self._synthetic, *cohort.values()]), self._templates[unknown]).T
             owners = np.array([*range(len(self._synthetic)), *cohort])
-            self._levels[unknown] = self._level(np.where(unknown[:, None] == owners, -np.inf, raw))
-        return self._levels[columns]
+            self._nearest[unknown] = _best(np.where(unknown[:, None] == owners, -np.inf, raw))
+        return self._nearest[columns]
 
-    def _level(self, raw: Array, skip: int = 0) -> Array:
-        best = np.sort(np.partition(-raw, NEIGHBOURS + skip - 1, axis=1)[:, : NEIGHBOURS + skip], axis=1)
-        return np.maximum(-best[:, skip:].mean(1), self._least_level)
+
+def _best(raw: Array) -> Array:
+    """Each row's highest scores, the highest first: one more than a level needs."""
+    return -np.sort(np.partition(-raw, NEIGHBOURS, axis=1)[:, : NEIGHBOURS + 1], axis=1)

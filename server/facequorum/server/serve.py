@@ -21,17 +21,20 @@ from threadpoolctl import threadpool_limits
 from facequorum.experts import Background, recipes
 from facequorum.vision import open_detector
 
+from .certificates import server_credentials
 from .cluster import ray_session
 from .engine import Engine
 from .errors import Refusal
 from .gateway.access import Access
 from .gateway.batcher import Batcher
 from .gateway.gallery import GalleryService
+from .gateway.keys import KeyService
 from .gateway.recognition import RecognitionService
 from .gateway.status import StatusService
 from .gateway.transport import OPTIONS, add_services
 from .models import Models, find_models
 from .polling import Policy
+from .store import KeyStore
 
 if TYPE_CHECKING:
     from .actors import RayPanel
@@ -50,6 +53,8 @@ class Settings:
     background: Background = field(repr=False)
     models: Path | None = None
     ray: str | None = None
+    tls: Path | None = None
+    mutual_tls: bool = False
     policy: Policy = field(default_factory=Policy)
 
 
@@ -57,7 +62,10 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
     """Run until SIGINT or SIGTERM. `on_ready` is given the address, with its real port."""
     with ExitStack() as stack:
         stack.enter_context(_sole_user(settings.data))
-        _check_address(settings.listen)
+        if settings.mutual_tls and not settings.tls:
+            raise Refusal("INVALID_REQUEST", "Mutual TLS needs --tls, with a folder from `facequorum certs`.")
+        credentials = server_credentials(settings.tls, settings.mutual_tls) if settings.tls else None
+        _check_address(settings.listen, encrypted=credentials is not None)
         models = find_models(settings.models)
         experts = recipes(settings.background, models.embedder)
         cv2.setNumThreads(1)
@@ -69,25 +77,36 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
         panel.wait_until_up()
         engine = Engine(settings.data / "facequorum.db", panel, experts, settings.background, settings.policy)
         stack.enter_context(closing(engine))
-        asyncio.run(_run(settings, models, engine, panel, on_ready))
+        asyncio.run(_run(settings, credentials, models, engine, panel, on_ready))
 
 
 async def _run(
-    settings: Settings, models: Models, engine: Engine, panel: "RayPanel", on_ready: Callable[[str], None]
+    settings: Settings,
+    credentials: grpc.ServerCredentials | None,
+    models: Models,
+    engine: Engine,
+    panel: "RayPanel",
+    on_ready: Callable[[str], None],
 ) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     detector, batcher, status = open_detector(models.detector), Batcher(engine), StatusService(engine, panel, models)
+    access = Access(settings.token, KeyStore(engine.database))
     services: list[Any] = [
         RecognitionService(engine, batcher, detector, models.detector),
         GalleryService(engine, detector),
+        KeyService(access),
         status,
     ]
     server = grpc.aio.server(options=OPTIONS)
-    health = add_services(server, services, Access(settings.token))
+    health = add_services(server, services, access)
     try:
-        port = server.add_insecure_port(settings.listen)
+        port = (
+            server.add_secure_port(settings.listen, credentials)
+            if credentials
+            else server.add_insecure_port(settings.listen)
+        )
     except RuntimeError as error:
         raise Refusal("UNAVAILABLE", f"Cannot listen on {settings.listen}.") from error
     voting = asyncio.create_task(batcher.run())
@@ -124,15 +143,17 @@ def _sole_user(data: Path) -> Iterator[None]:
         yield
 
 
-def _check_address(listen: str) -> None:
+def _check_address(listen: str, encrypted: bool) -> None:
     """Refuse a bad or busy address now, and not after the experts have started."""
     try:
         parts = urlsplit(f"//{listen}")
         if not parts.hostname or parts.port is None:
             raise ValueError("it must be HOST:PORT")
         found = socket.getaddrinfo(parts.hostname, parts.port, type=socket.SOCK_STREAM)
-        if not all(ipaddress.ip_address(address[0]).is_loopback for *_, address in found):
-            raise ValueError("faces and tokens would cross the network unencrypted")
+        if not encrypted and not all(ipaddress.ip_address(address[0]).is_loopback for *_, address in found):
+            raise ValueError(
+                "faces and tokens would cross the network unencrypted. Run `facequorum certs`, and add --tls."
+            )
         family, *_, address = min(found)
         socket.create_server(address, family=family).close()
     except (OSError, ValueError) as error:

@@ -19,6 +19,9 @@ class Guess(NamedTuple):
 
 
 class Detector(Protocol):
+    smallest: float
+    """The narrowest face that it finds reliably, in pixels."""
+
     def detect(self, picture: Array) -> list[Guess]:
         """Guesses at the picture's own scale, the likeliest first."""
 
@@ -52,6 +55,7 @@ class View(NamedTuple):
 class YuNet:
     """YuNet on ONNX Runtime. The model's height and width must be symbolic."""
 
+    smallest = 14.0
     STRIDES = (8, 16, 32)
     PLAUSIBLE, CERTAIN = 0.5, 0.85
 
@@ -85,6 +89,8 @@ class YuNet:
 
 class Cascade(threading.local):
     """The Haar cascade that ships with OpenCV. A classifier is not thread-safe, so each thread has its own."""
+
+    smallest = 20.0
 
     def __init__(self) -> None:
         path = Path(cv2.__file__).with_name("data") / "haarcascade_frontalface_alt2.xml"

@@ -26,8 +26,9 @@ class Face:
     """In the upright picture, at its full size."""
     size: float
     """The face's width in that picture's pixels."""
-    prominence: float = 1.0
+    prominence: float
     """Larger for a face that is large and central."""
+    to_crop: Similarity
 
 
 def find_faces(picture: Picture, detector: Detector, cropped: bool = False) -> list[Face]:
@@ -100,4 +101,4 @@ def _cut(picture: Picture, to_crop: Similarity) -> Face:
     offset = to_crop.inverse()(FACE_CENTRE) - complex(width, height) / 2
     off_centre = np.hypot(offset.real / width, offset.imag / height)
     prominence = float(size**2 * np.exp(-((off_centre / 0.3) ** 2)))
-    return Face(warp(picture.pixels, to_crop), _box(picture, to_crop), size, prominence)
+    return Face(warp(picture.pixels, to_crop), _box(picture, to_crop), size, prominence, to_crop)

@@ -101,17 +101,26 @@ def summarise(run: Run) -> dict[str, Any]:
 
     oracle = {"rank1": any_expert(lambda o: o.right)}
     oracle["open_set"] = None if committee.probe.all() else any_expert(Outcomes.above_strangers)
-    return figures["committee"] | {
-        "probes": int(committee.probe.sum()),
-        "strangers": int((~committee.probe).sum()),
-        "faces_missed": sum(case.decision is None for case in run.cases),
-        "intervals": committee.intervals(),
-        "gates": group("gates/"),
-        "average": figures["average"],
-        "experts": group("experts/"),
-        "oracle": oracle,
-        "liveness": "not_checked",
-    }
+    videos = {}
+    if run.tracks:
+        watched = {case.row for case in run.tracks}
+        for name, cases in {"frames": [c for c in run.cases if c.row in watched], "tracks": run.tracks}.items():
+            videos[name] = Outcomes(cases, "committee").identification() | {"count": len(cases)}
+    return (
+        figures["committee"]
+        | videos
+        | {
+            "probes": int(committee.probe.sum()),
+            "strangers": int((~committee.probe).sum()),
+            "faces_missed": sum(case.decision is None for case in run.cases),
+            "intervals": committee.intervals(),
+            "gates": group("gates/"),
+            "average": figures["average"],
+            "experts": group("experts/"),
+            "oracle": oracle,
+            "liveness": "not_checked",
+        }
+    )
 
 
 def headline(summary: dict[str, Any]) -> str:
@@ -128,6 +137,7 @@ def headline(summary: dict[str, Any]) -> str:
 
 def tabulate(summary: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
     rows = {"committee": summary, **{f"{name} gate": found for name, found in summary["gates"].items()}}
+    rows |= {f"{summary[key]['count']} video {key}": summary[key] for key in ("frames", "tracks") if key in summary}
     rows |= {"plain average": summary["average"], **summary["experts"], "oracle": summary["oracle"]}
     return ["", *COLUMNS.values()], [
         [name, *(percent(found.get(key)) for key in COLUMNS)] for name, found in rows.items()

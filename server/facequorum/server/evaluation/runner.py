@@ -17,6 +17,7 @@ from facequorum.committee.thresholds import Tail
 from facequorum.experts import Background, recipes
 from facequorum.v1 import committee_pb2 as pb
 from facequorum.vision import Array
+from facequorum.vision.video import SUFFIXES
 
 from ..engine import Engine
 from ..errors import Refusal
@@ -26,6 +27,7 @@ from ..panel import LocalPanel, Remembering
 from ..polling import Answer, Policy
 from ..progress import Progress, silent
 from .protocols import Protocol, Row
+from .videos import hear_video
 
 GATES = {"network": pb.GATE_KIND_NETWORK, "static": pb.GATE_KIND_STATIC, "counted": pb.GATE_KIND_COUNTED}
 MOST_CLAIMS = 500
@@ -62,6 +64,9 @@ class Run:
     policy: Policy
     systems: list[str]
     cases: list[Case] = field(default_factory=list)
+    """One for each photo, and for each frame tracked in a video."""
+    tracks: list[Case] = field(default_factory=list)
+    """One for each video."""
     problems: list[str] = field(default_factory=list)
     portraits: dict[str, bytes] = field(default_factory=dict)
     """One enrolled picture of each person."""
@@ -99,7 +104,10 @@ def run(
         for row in protocol:
             if row.role == "enroll":
                 albums[row.person].append(row)
-        tests = [row for row in protocol if row.role in ("probe", "stranger")]
+        tests = [
+            row for row in protocol if row.role in ("probe", "stranger") and row.path.suffix.lower() not in SUFFIXES
+        ]
+        videos = [row for row in protocol if row.role in ("probe", "stranger") and row.path.suffix.lower() in SUFFIXES]
         with (
             tempfile.TemporaryDirectory(prefix="facequorum-") as scratch,
             closing(Engine(Path(scratch, "db"), LocalPanel(experts, synthetic), made, background, policy)) as engine,
@@ -113,8 +121,24 @@ def run(
             for group in in_groups([tests[at : at + _TOGETHER] for at in range(0, len(tests), _TOGETHER)], "Testing"):
                 cases = judge.hear([(row, probe) for row, probe in group if probe])
                 result.cases += [next(cases) if probe else Case(row) for row, probe in group]
+            for row in progress(videos, "Watching"):
+                _watch(row, judge, engine, detector, result)
+                for expert in experts.values():
+                    expert.clear()
     result.problems = sorted(set(result.problems))
     return result
+
+
+def _watch(row: Row, judge: "_Judge", engine: Engine, detector: vision.Detector, result: Run) -> None:
+    try:
+        faces, decision = hear_video(row.path, engine, detector)
+    except vision.PictureError as error:
+        faces, decision = [], None
+        result.problems.append(f"{row.path}: {error}")
+    result.cases += list(judge.hear([(row, face) for face in faces])) or [Case(row)]
+    best = decision.candidates[0] if decision else pb.Candidate(score=-np.inf)
+    opinion = Opinion(best.name, best.score, decision is not None and decision.HasField("person"))
+    result.tracks.append(Case(row, decision, {"committee": opinion}))
 
 
 def _enrol(engine: Engine, album: Sequence[tuple[Row, Probe | None]], result: Run) -> None:

@@ -1,24 +1,99 @@
-"""Who is calling, and what they may do."""
+"""Who is calling, and what they may do. All of it runs on the event loop."""
 
+import asyncio
+import hashlib
 import secrets
-from dataclasses import dataclass
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from facequorum.v1.keys_pb2 import ROLE_ADMIN, ROLE_DEVICE, ROLE_ENROLLER
 
 from ..errors import Refusal
+from ..store import Key, KeyStore
+
+_LEAST_ROLE = dict.fromkeys(
+    ["Vote", "StreamVotes", "Decide", "Report", "Feedback", "GetGate", "GetDetector", "GetStatus"], ROLE_DEVICE
+) | {"Enroll": ROLE_ENROLLER}
+"""Any other RPC needs an admin."""
 
 
 @dataclass(frozen=True)
 class Caller:
-    id: str
+    key: Key
+    revoked: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def is_admin(self) -> bool:
+        return self.key.role == ROLE_ADMIN
+
+    @property
+    def confined_to(self) -> str | None:
+        """Whose decisions the caller may touch; None for anyone's."""
+        return None if self.is_admin else self.key.id
+
+    @contextmanager
+    def stream(self) -> Iterator[None]:
+        """Ends the running task's block with a refusal as soon as the key is revoked."""
+        task = asyncio.current_task()
+        assert task is not None
+        watcher = asyncio.create_task(self.revoked.wait())
+        watcher.add_done_callback(lambda done: done.cancelled() or task.cancel())
+        try:
+            yield
+        except asyncio.CancelledError:
+            if not self.revoked.is_set():
+                raise
+            task.uncancel()
+            raise Refusal("UNAUTHENTICATED", "This key has been revoked.") from None
+        finally:
+            watcher.cancel()
 
 
 class Access:
-    def __init__(self, admin_token: str) -> None:
-        self._admin_token = admin_token.encode()
+    def __init__(self, admin_token: str, store: KeyStore) -> None:
+        self._store, self._changing = store, asyncio.Lock()
+        self._owner = Caller(Key("", "", ROLE_ADMIN, 0, _digest(admin_token)))
+        self._callers = {key.digest: Caller(key) for key in store.all()}
 
-    def caller(self, authorization: str) -> Caller:
+    def authorise(self, authorization: str, rpc: str) -> Caller:
         scheme, _, token = authorization.partition(" ")
         if scheme.lower() != "bearer" or not token:
             raise Refusal("UNAUTHENTICATED", "This call needs a token, as `authorization: Bearer TOKEN`.")
-        if not secrets.compare_digest(token.encode(), self._admin_token):
-            raise Refusal("UNAUTHENTICATED", "The server does not accept this token.")
-        return Caller("admin")
+        digest = _digest(token)
+        if not (caller := self._owner if digest == self._owner.key.digest else self._callers.get(digest)):
+            raise Refusal("UNAUTHENTICATED", "The server does not accept this token: it is wrong, or was revoked.")
+        if caller.key.role < _LEAST_ROLE.get(rpc, ROLE_ADMIN):
+            raise Refusal("FORBIDDEN", f'The key "{caller.key.name}" may not call {rpc}.')
+        return caller
+
+    def keys(self) -> list[Key]:
+        return sorted((caller.key for caller in self._callers.values()), key=lambda key: key.name)
+
+    async def create(self, name: str, role: int, request_id: str) -> tuple[Key, str]:
+        token = "fq_" + secrets.token_urlsafe(32)
+        key_id = _digest(f"{request_id or token} {name}").hex()[:24]
+        key = Key(key_id, name, role, time.time(), _digest(token))
+        async with self._changing:
+            if (earlier := self._named(name)) and earlier.id != key.id:
+                raise Refusal("NAME_TAKEN", f'There is already a key named "{name}".')
+            await asyncio.to_thread(self._store.put, key)
+            if earlier:
+                self._callers.pop(earlier.digest).revoked.set()
+            self._callers[key.digest] = Caller(key)
+        return key, token
+
+    async def revoke(self, name: str) -> None:
+        async with self._changing:
+            if not (key := self._named(name)):
+                raise Refusal("NOT_FOUND", f'There is no key named "{name}".')
+            await asyncio.to_thread(self._store.delete, key)
+            self._callers.pop(key.digest).revoked.set()
+
+    def _named(self, name: str) -> Key | None:
+        return next((caller.key for caller in self._callers.values() if caller.key.name == name), None)
+
+
+def _digest(token: str) -> bytes:
+    return hashlib.sha256(token.encode()).digest()

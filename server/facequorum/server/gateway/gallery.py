@@ -25,6 +25,8 @@ class GalleryService:
 
     async def Enroll(self, request: pb.EnrollRequest, caller: Caller) -> pb.EnrollResponse:
         name = clean_name(request.name)
+        if request.force and not caller.is_admin:
+            raise Refusal("FORBIDDEN", "Only an admin may force an enrolment.")
         if not 0 < len(request.samples) <= MAX_SAMPLES:
             raise Refusal("INVALID_REQUEST", f"Send 1 to {MAX_SAMPLES} samples.")
         read = await to_thread(list, map(self._read, request.samples))

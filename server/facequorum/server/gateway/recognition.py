@@ -42,14 +42,17 @@ class RecognitionService:
     async def Report(self, request: pb.ReportRequest, caller: Caller) -> pb.ReportResponse:
         if len(request.outcomes) > MAX_FACES:
             raise Refusal("INVALID_REQUEST", f"Report at most {MAX_FACES} outcomes at once.")
-        names = (self._engine.report(check_id(each.decision_id), each.person_id) for each in request.outcomes)
+        names = (
+            self._engine.report(check_id(each.decision_id), each.person_id, caller.confined_to)
+            for each in request.outcomes
+        )
         return pb.ReportResponse(names=await to_thread(list, names))
 
     async def Feedback(self, request: pb.FeedbackRequest, caller: Caller) -> pb.FeedbackResponse:
         if not (request.stranger or request.name):
             raise Refusal("INVALID_REQUEST", "Feedback must give a name, or say that it was a stranger.")
         name = None if request.stranger else clean_name(request.name)
-        camera = await to_thread(self._engine.feedback, check_id(request.decision_id), name)
+        camera = await to_thread(self._engine.feedback, check_id(request.decision_id), name, caller.confined_to)
         return pb.FeedbackResponse(camera=camera, trust=await to_thread(self._engine.trust, camera))
 
     async def GetGate(self, request: pb.GetGateRequest, caller: Caller) -> pb.GetGateResponse:
@@ -59,4 +62,16 @@ class RecognitionService:
         return pb.GetDetectorResponse(model=self._detector_model)
 
     async def _ask(self, query: pb.Query, caller: Caller) -> Answer:
-        return await self._batcher.ask(await to_thread(Question.read, query, self._detector, caller.id))
+        answer = await self._batcher.ask(await to_thread(Question.read, query, self._detector, caller.key.id))
+        if not caller.is_admin:
+            _hide_names(answer)
+        return answer
+
+
+def _hide_names(answer: Answer) -> None:
+    """A device learns a name only for a person who was accepted."""
+    for poll, decision in zip(answer.polls, answer.decisions, strict=True):
+        for candidate in (*decision.candidates, *(vote.choice for vote in decision.votes)):
+            candidate.name = decision.person.name if candidate.person_id == decision.person.person_id else ""
+        for candidate in poll.candidates:
+            candidate.name = ""

@@ -57,18 +57,19 @@ def _handler(rpc: MethodDescriptor, method: Any, access: Access) -> "grpc.RpcMet
     parse, serialise = GetMessageClass(rpc.input_type).FromString, GetMessageClass(rpc.output_type).SerializeToString
 
     def authorise(context: Context) -> Caller:
-        return access.caller(str(dict(context.invocation_metadata() or ()).get("authorization", "")))
+        return access.authorise(str(dict(context.invocation_metadata() or ()).get("authorization", "")), rpc.name)
 
     async def unary(request: bytes, context: Context) -> Any:
         async with _refusals(context):
             caller = authorise(context)
             return await method(parse(request), caller)
 
-    async def stream(requests: AsyncIterator[bytes], context: Context) -> AsyncIterator[Any]:
+    async def stream(requests: AsyncIterator[bytes], context: Context) -> None:
         async with _refusals(context):
             caller = authorise(context)
-            async for response in method((parse(request) async for request in requests), caller):
-                yield response
+            with caller.stream():
+                async for response in method((parse(request) async for request in requests), caller):
+                    await context.write(response)
 
     if rpc.client_streaming:
         return grpc.stream_stream_rpc_method_handler(stream, response_serializer=serialise)

@@ -2,6 +2,7 @@
 
 from .database import Database
 from .decisions import DecisionStore, Record
+from .keys import Key, KeyStore
 from .people import PeopleStore, Person, StoredSample
 
-__all__ = ["Database", "DecisionStore", "PeopleStore", "Person", "Record", "StoredSample"]
+__all__ = ["Database", "DecisionStore", "Key", "KeyStore", "PeopleStore", "Person", "Record", "StoredSample"]

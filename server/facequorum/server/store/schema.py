@@ -64,3 +64,13 @@ lessons = Table(
     Column("skills", JSON, nullable=False),
     Column("false_alarm", Boolean, nullable=False),
 )
+
+keys = Table(
+    "keys",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("name", String, nullable=False, unique=True),
+    Column("role", Integer, nullable=False),  # a facequorum.v1.Role
+    Column("created", Double, nullable=False),
+    Column("digest", LargeBinary, nullable=False),  # the token's SHA-256, which is enough for 256 random bits
+)

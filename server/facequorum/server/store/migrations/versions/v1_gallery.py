@@ -1,4 +1,4 @@
-"""People with their samples and templates; decisions and what feedback taught."""
+"""People with their samples and templates; decisions and what feedback taught; keys."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -48,6 +48,12 @@ def upgrade() -> None:
         "lessons",
         *required(decision_id=text, camera=text, time=real, successes=sa.JSON, skills=sa.JSON, false_alarm=sa.Boolean),
         sa.PrimaryKeyConstraint("decision_id"),
+    )
+    op.create_table(
+        "keys",
+        *required(id=text, name=text, role=sa.Integer, created=real, digest=blob),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("name"),
     )
     for table, column in [("samples", "person_id"), ("decisions", "time"), ("lessons", "camera")]:
         op.create_index(f"ix_{table}_{column}", table, [column])

@@ -1,0 +1,109 @@
+"""One camera's loop."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, MutableMapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from facequorum.vision import Picture, PictureError
+from facequorum.vision.tracks import FRAME_SECONDS, Sighting, Tracker
+from facequorum.vision.video import LiveFeed
+
+from ..errors import Unavailable, error_for
+from .cameras import Camera
+from .events import Event
+from .recording import Labels, Recording
+from .sinks import Outbox
+from .visits import RETRY_SECONDS, STALE_SECONDS, Lobby
+from .votes import VoteLine
+
+if TYPE_CHECKING:
+    from ..clients import Client
+
+log = logging.getLogger(__name__)
+
+
+class CameraLoop:
+    def __init__(self, client: "Client", camera: Camera, emit: Callable[[Event], None]) -> None:
+        self.frame_age = 0.0
+        """Seconds from the capture of the latest live frame to the end of its tracking."""
+        self._camera, self._live = camera, camera.video.is_live
+        self._recording = Recording(Path(camera.draw)) if camera.draw else None
+        self._line = VoteLine(client, camera.name, STALE_SECONDS if self._live else client.timeout)
+        self._lobby = Lobby(camera, self._line, emit)
+
+    def run(self, stop: threading.Event, online: MutableMapping[str, bool]) -> None:
+        with ExitStack() as stack:
+            stack.callback(self._line.close)
+            if self._recording:
+                stack.callback(self._recording.close)
+            if tracker := self._tracker(stop):
+                online[self._camera.name] = not self._live
+                self._run_live(tracker, stop, online) if self._live else self._run_file(tracker, stop)
+
+    def _tracker(self, stop: threading.Event) -> Tracker | None:
+        """A camera may well start before its server does."""
+        complained = False
+        while not stop.is_set():
+            try:
+                return Tracker(self._line.detector(), self._camera.zone, self._camera.smallest_face)
+            except Unavailable as error:
+                if not self._live:
+                    raise
+                if not complained:
+                    log.warning("%s: %s Waiting for it.", self._camera.name, error)
+                complained = True
+                stop.wait(RETRY_SECONDS)
+        return None
+
+    def _run_file(self, tracker: Tracker, stop: threading.Event) -> None:
+        """Each step waits for the server, so the result does not depend on anything's speed."""
+        now, shown = 0.0, list[Sighting]()
+        try:
+            for frame in self._camera.video.frames():
+                if stop.is_set():
+                    break
+                if (sightings := tracker.update(frame)) is not None:
+                    self._lobby.step(now := frame.time, shown := sightings)
+                if self._recording:
+                    self._recording.write(frame.time, frame.picture(), self._labels(shown))
+        except PictureError as error:
+            self._lobby.close(now)
+            raise error_for(error.code, error.message) from None
+        self._lobby.close(now)
+
+    def _run_live(self, tracker: Tracker, stop: threading.Event, online: MutableMapping[str, bool]) -> None:
+        """Tracking never waits for the server: while that is busy with one frame, later ones are only tracked."""
+        recording = self._recording
+        with ExitStack() as stack:
+            feed = stack.enter_context(closing(LiveFeed(self._camera.video, self._camera.name)))
+            judge = stack.enter_context(ThreadPoolExecutor(1, f"judge {self._camera.name}"))
+            film = (
+                Outbox[tuple[float, Picture, Labels]]("The recording", lambda item: recording.write(*item), 3)
+                if recording
+                else None
+            )
+            if film:
+                stack.callback(film.finish, None)
+            judging: Future[None] = judge.submit(lambda: None)
+            while not stop.is_set():
+                frame = feed.take(timeout=2 * FRAME_SECONDS)
+                online[self._camera.name] = feed.online
+                if (sightings := tracker.update(frame) if frame else []) is None:
+                    continue
+                now = frame.time if frame else time.monotonic()
+                self.frame_age = time.monotonic() - now
+                if judging.done():
+                    judging.result()
+                    judging = judge.submit(self._lobby.step, now, sightings)
+                if film and frame:
+                    film.put((now, frame.picture(), self._labels(sightings)))
+            judging.result()
+            self._lobby.close(time.monotonic())
+
+    def _labels(self, sightings: Sequence[Sighting]) -> Labels:
+        return [(sighting.face.box, *self._lobby.label(sighting.track)) for sighting in sightings]

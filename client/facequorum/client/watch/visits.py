@@ -1,0 +1,189 @@
+"""Tracks to visits: asks the committee about each, and says when someone has come and gone."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import count
+from typing import Any
+
+from facequorum.committee.merge import withhold
+from facequorum.committee.track import CLEAR, Inquiry
+from facequorum.v1 import committee_pb2 as pb
+from facequorum.vision import Array
+from facequorum.vision.tracks import LOST_SECONDS, Sighting
+
+from ..errors import AuthError, FaceQuorumError
+from .cameras import Camera
+from .events import Event
+from .votes import VoteLine
+
+log = logging.getLogger(__name__)
+
+STALE_SECONDS = 2.0
+"""Ballots on a live frame older than this are thrown away."""
+RETRY_SECONDS = 0.5
+RECHECK_SECONDS = 1.0
+GLIMPSE_SECONDS = 0.3
+"""An unnamed face seen for less than this is no visit."""
+SAME_LOOK = 0.7
+"""Different people before one camera stay under this likeness of thumbnails."""
+
+
+@dataclass(eq=False)
+class _Visit:
+    event: Event
+    person_id: str
+    seen: float
+    repeats: int = 0
+    looks: deque[Array] = field(default_factory=lambda: deque(maxlen=64))
+
+    def resembles(self, look: Array) -> bool:
+        return any(look @ known > SAME_LOOK for known in self.looks)
+
+
+@dataclass
+class _Followed:
+    first_seen: float
+    seen: float
+    sighting: Sighting
+    inquiry: Inquiry | None
+    visit: _Visit | None = None
+    settled: float = 0
+    breaks: int = 0
+    """The time, and the track's count of breaks, when its last inquiry ended."""
+
+
+class Lobby:
+    """One camera's visits. For one thread, except `label`."""
+
+    def __init__(self, camera: Camera, line: VoteLine, emit: Callable[[Event], None]) -> None:
+        self._camera, self._line, self._emit, self._live = camera, line, emit, camera.video.is_live
+        self._followed: dict[int, _Followed] = {}
+        self._visits: list[_Visit] = []
+        self._numbers = count(1)
+        self._quiet_until, self._complaint = -float("inf"), ""
+
+    def label(self, track: int) -> tuple[str, bool]:
+        """A track's caption, and whether that is a name."""
+        visit = followed.visit if (followed := self._followed.get(track)) else None
+        return (visit.event.name or "unknown", bool(visit.event.name)) if visit else ("...", False)
+
+    def step(self, now: float, sightings: Sequence[Sighting]) -> None:
+        """`now` is the frame's time."""
+        present = [self._follow(sighting, now) for sighting in sightings]
+        asked = [each for each in present if each.inquiry and each.inquiry.wants(now, each.sighting.quality)]
+        if asked and now >= self._quiet_until:
+            self._tolerating(now, lambda: self._ask(asked, now))
+        self._conclude(now, lambda each: now - each.seen > LOST_SECONDS)
+        followed = [each.visit for each in self._followed.values()]
+        for visit in list(self._visits):
+            if now - visit.seen > self._camera.cooldown and visit not in followed:
+                self._leave(visit)
+
+    def close(self, now: float) -> None:
+        self._conclude(now, lambda _: True)
+        for visit in list(self._visits):
+            self._leave(visit)
+
+    def _follow(self, sighting: Sighting, now: float) -> _Followed:
+        rate = self._camera.false_alarm_rate
+        each = self._followed.setdefault(sighting.track, _Followed(now, now, sighting, Inquiry(rate)))
+        each.seen, each.sighting = now, sighting
+        if visit := each.visit:
+            visit.seen = now
+            may_ask = each.inquiry is None and sighting.quality >= CLEAR and now - each.settled >= RECHECK_SECONDS
+            if may_ask and (sighting.breaks != each.breaks or not visit.resembles(sighting.look)):
+                visit.repeats += not visit.person_id
+                each.inquiry, each.first_seen = Inquiry(rate, visit.person_id, visit.repeats), now
+        return each
+
+    def _ask(self, asked: Sequence[_Followed], now: float) -> None:
+        votes, network = self._line.vote([each.sighting.face for each in asked])
+        if self._live and time.monotonic() - now > STALE_SECONDS:
+            raise FaceQuorumError("TIMEOUT", "The server is answering too late to act on.")
+        if votes.polls[0].veto == pb.REASON_NO_QUORUM:
+            raise FaceQuorumError("UNAVAILABLE", "Too few of the server's experts are answering.")
+        for each, poll in zip(asked, votes.polls, strict=True):
+            if each.inquiry:
+                each.inquiry.add(poll, votes.terms, network, now, each.sighting.quality)
+        if self._complaint:
+            log.info("%s: the server is answering again", self._camera.name)
+            self._complaint = ""
+
+    def _conclude(self, now: float, has_ended: Callable[[_Followed], bool]) -> None:
+        for track, each in list(self._followed.items()):
+            ended = has_ended(each)
+            if decision := each.inquiry and each.inquiry.verdict(now, ended):
+                is_glimpse = each.seen - each.first_seen < GLIMPSE_SECONDS and ended
+                if (decision.HasField("person") or not is_glimpse) and not self._tolerating(
+                    now, partial(self._settle, each, decision, now)
+                ):
+                    each.inquiry = None if each.visit else Inquiry(self._camera.false_alarm_rate)  # it would be stale
+            if ended:
+                if each.visit is None and each.seen - each.first_seen >= GLIMPSE_SECONDS:
+                    self._arrive(each, "", each.seen, name=None, decision_id=None, reason="unavailable", score=None)
+                del self._followed[track]
+
+    def _settle(self, each: _Followed, decision: pb.Decision, now: float) -> None:
+        """Act on an inquiry's verdict: the same visit goes on, an earlier one resumes, or a new one begins."""
+        others = [other for other in self._followed.values() if other is not each]
+        claimed = decision.person.person_id
+        if holder := next((o for o in others if claimed and o.visit and o.visit.person_id == claimed), None):
+            if holder.seen < each.seen or holder.breaks != holder.sighting.breaks:
+                # The holder is out of sight, or the two have crossed. It gets this track's visit, to be checked.
+                each.visit, holder.visit = holder.visit, each.visit
+                holder.inquiry, holder.breaks = None if holder.visit else Inquiry(self._camera.false_alarm_rate), -1
+                holder.first_seen = holder.seen
+            else:
+                withhold(decision, pb.REASON_NAME_TAKEN)
+        if not (each.visit and each.visit.person_id == decision.person.person_id):
+            result = self._line.report(decision)
+            earlier, person_id = each.visit, decision.person.person_id
+            free = (v for v in self._visits if v.person_id == person_id and all(o.visit is not v for o in others))
+            each.visit = next((v for v in free if person_id or v is earlier or v.resembles(each.sighting.look)), None)
+            if earlier and earlier is not each.visit:
+                earlier.seen = each.first_seen
+            if each.visit is None:
+                facts = {"decision_id": result.decision_id, "reason": result.reason, "score": result.score}
+                self._arrive(each, person_id, min(now, each.seen), name=result.name, **facts)
+        assert each.visit is not None
+        each.visit.seen = each.seen
+        each.visit.looks.append(each.sighting.look)
+        each.inquiry, each.settled, each.breaks = None, now, each.sighting.breaks
+
+    def _arrive(self, each: _Followed, person_id: str, when: float, **facts: Any) -> None:
+        kind: Any = "identified" if person_id else "unknown"
+        event = Event(
+            kind,
+            self._camera.name,
+            next(self._numbers),
+            self._clock(when),
+            arrived=self._clock(each.first_seen),
+            **facts,
+        )
+        each.visit = _Visit(event, person_id, each.seen)
+        self._visits.append(each.visit)
+        self._emit(event)
+
+    def _leave(self, visit: _Visit) -> None:
+        self._visits.remove(visit)
+        self._emit(replace(visit.event, event="left", time=self._clock(visit.seen)))
+
+    def _clock(self, frame_time: float) -> float:
+        return round(frame_time + (time.time() - time.monotonic() if self._live else 0), 3)
+
+    def _tolerating(self, now: float, work: Callable[[], None]) -> bool:
+        """A live camera outlasts any trouble with the server but a refused key. A file would give wrong results."""
+        try:
+            work()
+        except FaceQuorumError as error:
+            if isinstance(error, AuthError) or not self._live:
+                raise
+            if error.code != self._complaint:
+                log.warning("%s: %s Nobody is named until it answers.", self._camera.name, error)
+            self._quiet_until, self._complaint = now + RETRY_SECONDS, error.code
+            return False
+        return True

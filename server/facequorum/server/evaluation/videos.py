@@ -1,0 +1,39 @@
+"""A video probe: its main track, frame by frame and as `watch` would decide it."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+from facequorum import vision
+from facequorum.committee.track import Inquiry
+from facequorum.v1 import committee_pb2 as pb
+from facequorum.vision.tracks import Sighting, Tracker
+from facequorum.vision.video import Source
+
+from ..engine import Engine
+from ..inputs import Probe, Question
+from ..polling import Answer
+
+MOST_FRAMES = 100
+"""Of one video, evenly spread."""
+
+
+def hear_video(path: Path, engine: Engine, detector: vision.Detector) -> tuple[list[Probe], pb.Decision | None]:
+    """The faces of the track seen longest, and its decision."""
+    tracker, tracks = Tracker(detector), dict[int, list[tuple[float, Sighting]]]()
+    for frame in Source(str(path)).frames():
+        for sighting in tracker.update(frame) or ():
+            tracks.setdefault(sighting.track, []).append((frame.time, sighting))
+    track = max(tracks.values(), key=len, default=[])
+    inquiry, decision = Inquiry(), None
+    for time, sighting in track:
+        if inquiry.wants(time, sighting.quality):
+            (answer,) = cast(list[Answer], engine.vote([Question([_as_sent(sighting.face)])]))
+            inquiry.add(answer.polls[0], answer.terms, engine.rules.network, time, sighting.quality)
+        if decision := inquiry.verdict(time, ended=sighting is track[-1][1]):
+            break
+    return [_as_sent(sighting.face) for _, sighting in track[:: len(track) // MOST_FRAMES + 1]], decision
+
+
+def _as_sent(face: vision.Face) -> Probe:
+    return Probe.of_face(replace(face, crop=vision.decode_crop(vision.encode_crop(face.crop, lossless=False))))

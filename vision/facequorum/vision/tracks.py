@@ -1,0 +1,182 @@
+"""Following faces through a video, looking only where something moved or a face was."""
+
+from dataclasses import dataclass, field, replace
+from itertools import count
+
+import cv2
+import numpy as np
+
+from .crops import Conditions, study
+from .detectors import Detector, Guess, View
+from .faces import Face, settle
+from .geometry import FACE_CENTRE, Array, Similarity
+from .video import Frame
+
+FRAME_SECONDS = 0.09
+"""Frames are looked at no closer together than this."""
+SEARCH_SECONDS, FULL_LOOK_SECONDS = 0.25, 5.0
+"""Between searches for new faces where something moved, and everywhere."""
+LOST_SECONDS = 1.5
+"""How long a face may be hidden and keep its track."""
+SMALLEST_FACE = 30
+CROWDED = 1.3
+"""With another face within this many widths, a face may be partly hidden, or change places with it."""
+MOVED = 10
+"""The change in a thumbnail's grey level that counts as motion."""
+
+Zone = tuple[float, float, float, float]
+"""Left, top, right and bottom, as shares of the upright frame."""
+EVERYWHERE: Zone = (0, 0, 1, 1)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    track: int
+    face: Face
+    quality: float
+    """From 0 to 1, from the capture conditions alone."""
+    look: Array
+    """A thumbnail of unit length. Dot products tell one moment's face from a very different one, and no more."""
+    breaks: int
+    """How often the track has been lost or crossed, and so may have changed hands."""
+
+
+@dataclass
+class _Track:
+    last: Sighting
+    time: float
+    velocity: complex = 0j
+
+    def expected(self, time: float) -> Similarity:
+        return Similarity(1, -self.velocity * min(time - self.time, 0.5)).then(self.last.face.to_crop)
+
+
+@dataclass
+class Tracker:
+    detector: Detector
+    zone: Zone = EVERYWHERE
+    smallest_face: float = SMALLEST_FACE
+    _tracks: dict[int, _Track] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        self._numbers = count(1)
+        self._still: Array = np.empty(0)
+        self._time = self._searched = self._looked_everywhere = -np.inf
+
+    def update(self, frame: Frame) -> list[Sighting] | None:
+        """The faces in a frame, or None if it follows the last one too closely to be worth a look."""
+        if 0 <= frame.time - self._time < FRAME_SECONDS:
+            return None
+        previous, self._time = self._time, frame.time
+        self._tracks = {n: track for n, track in self._tracks.items() if 0 <= frame.time - track.time <= LOST_SECONDS}
+        guesses = [
+            Guess(track.expected(frame.time), False) for track in self._tracks.values() if track.time == previous
+        ]
+        guesses += self._search(frame)
+        faces = [face for face in settle(frame.picture(), guesses) if self._counts(face, frame)] if guesses else []
+        return self._assign(faces, previous)
+
+    def _search(self, frame: Frame) -> list[Guess]:
+        if 0 <= frame.time - self._searched < SEARCH_SECONDS:
+            return []
+        self._searched, region = frame.time, self._moved(frame)
+        if not 0 <= frame.time - self._looked_everywhere < FULL_LOOK_SECONDS:
+            self._looked_everywhere, region = frame.time, _widened(self.zone)
+        if region is None:
+            return []
+        left, top, right, bottom = (np.array(region) * np.tile(frame.size, 2)).round().astype(int).tolist()
+        part = frame.picture().pixels[top:bottom, left:right]
+        if not part.size:
+            return []
+        longest = round(max(part.shape[:2]) * min(self.detector.smallest / self.smallest_face, 1))
+        views = [View(longest), *([View(256)] if longest > 480 else [])]
+        inward = Similarity(1, -complex(left, top))
+        return [Guess(inward.then(g.to_crop), g.certain) for view in views for g in view.search(self.detector, part)]
+
+    def _moved(self, frame: Frame) -> Zone | None:
+        """Around all that changed within the zone since the last search."""
+        thumbnail = cv2.blur(frame.thumbnail(), (3, 3))
+        before, self._still = self._still, thumbnail
+        if before.shape != thumbnail.shape:
+            return _widened(self.zone)
+        height, width = thumbnail.shape
+        left, top, right, bottom = (np.array(self.zone) * [width, height, width, height]).round().astype(int)
+        rows, columns = np.nonzero(cv2.absdiff(thumbnail, before)[top:bottom, left:right] > MOVED)
+        if len(rows) < 3:
+            return None
+        x, y = (left + columns) / width, (top + rows) / height
+        return _widened((x.min(), y.min(), x.max(), y.max()))
+
+    def _counts(self, face: Face, frame: Frame) -> bool:
+        (left, top, right, bottom), (width, height), centre = self.zone, frame.size, face.box.centre
+        return (
+            face.size >= self.smallest_face
+            and left <= centre.real / width <= right
+            and top <= centre.imag / height <= bottom
+        )
+
+    def _assign(self, faces: list[Face], previous: float) -> list[Sighting]:
+        """Give faces to tracks, the best fits first, by place, size and look. The rest start tracks."""
+        seen = [
+            Sighting(0, face, _quality(study(face.crop, face.size).conditions), _look(face.crop), 0) for face in faces
+        ]
+        fits = []
+        for index, sighting in enumerate(seen):
+            for number, track in self._tracks.items():
+                apart = (
+                    abs(track.expected(self._time).inverse()(FACE_CENTRE) - _centre(sighting)) / track.last.face.size
+                )
+                growth = abs(np.log(sighting.face.size / track.last.face.size))
+                if apart < 1 + 2 * (self._time - track.time) and growth < 0.6:
+                    fits.append((apart + growth - 3 * float(sighting.look @ track.last.look), index, number))
+        owners: dict[int, int] = {}
+        for _, index, number in sorted(fits):
+            if index not in owners and number not in owners.values():
+                owners[index] = number
+        for index, sighting in enumerate(seen):
+            reach = CROWDED * sighting.face.size
+            crowded = any(other is not sighting and abs(_centre(other) - _centre(sighting)) < reach for other in seen)
+            if crowded:
+                sighting = replace(sighting, quality=0.4 * sighting.quality)
+            if index in owners:
+                track = self._tracks[owners[index]]
+                breaks = track.last.breaks + (crowded or track.time != previous)
+                step = (_centre(sighting) - _centre(track.last)) / max(self._time - track.time, 1e-3)
+                track = _Track(
+                    replace(sighting, track=track.last.track, breaks=breaks), self._time, (track.velocity + step) / 2
+                )
+            else:
+                track = _Track(replace(sighting, track=next(self._numbers)), self._time)
+            self._tracks[track.last.track] = track
+        return [track.last for track in self._tracks.values() if track.time == self._time]
+
+
+def _centre(sighting: Sighting) -> complex:
+    return sighting.face.to_crop.inverse()(FACE_CENTRE)
+
+
+def _widened(region: Zone, margin: float = 0.12) -> Zone:
+    left, top, right, bottom = np.clip(np.add(region, [-margin, -margin, margin, margin]), 0, 1).tolist()
+    return left, top, right, bottom
+
+
+def _quality(conditions: Conditions) -> float:
+    faults = [
+        conditions.smallness - 0.3,
+        conditions.blur - 0.4,
+        conditions.yaw - 0.5,
+        abs(conditions.pitch) - 1.2,
+        conditions.darkness - 1,
+        conditions.misalignment + 0.3,
+        conditions.eyes_covered,
+        conditions.mouth_covered / 2,
+    ]
+    return float(np.exp(-np.clip(faults, 0, None).sum()))
+
+
+def _look(crop: Array) -> Array:
+    grey = cv2.resize(cv2.cvtColor(crop[32:120, 24:104], cv2.COLOR_RGB2GRAY), (40, 44), interpolation=cv2.INTER_AREA)
+    lifted = np.log(grey.astype(np.float32) + 8)
+    band = (cv2.GaussianBlur(lifted, (0, 0), 0.7) - cv2.GaussianBlur(lifted, (0, 0), 2)).ravel()
+    band = np.tanh(band / (band.std() + 1e-3))
+    return band / (np.linalg.norm(band) + 1e-9)
