@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint stubs accuracy
+.PHONY: demo test lint stubs wheels accuracy speed cameras
 
 demo: .venv/.test
 	@$(BIN)/python tools/demo.py
@@ -23,6 +23,20 @@ stubs: .venv/.lint
 
 accuracy: .venv/.test .venv/dlib
 	PYTHONPATH=tools $(BIN)/python benchmarks/accuracy.py .venv/dlib/bin/python
+
+speed: .venv/.test
+	PYTHONPATH=tools $(BIN)/python benchmarks/speed.py
+
+cameras: .venv/.test .venv/mediamtx
+	PYTHONPATH=tools $(BIN)/python benchmarks/cameras.py
+
+# The thin client must install on a 64-bit Raspberry Pi with no compiler.
+wheels: .venv/.lint
+	$(BIN)/uv pip compile --quiet pyproject.toml --python-version 3.11 --python-platform aarch64-manylinux_2_36 --only-binary :all: --no-header --no-annotate
+
+# A real RTSP server, for the tests.
+.venv/mediamtx: | $(BIN)/python
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge mediamtx
 
 # The rival, with the BLAS that its PyPI build lacks.
 .venv/dlib: | $(BIN)/python

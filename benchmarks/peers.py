@@ -25,6 +25,8 @@ class FaceRecognition:
 
     def describe(self, pixels, cropped=False):
         """The features of the face nearest the centre, or None."""
+        if max(pixels.shape) < 80:  # its detector needs larger faces
+            pixels = np.array(Image.fromarray(pixels).resize((4 * pixels.shape[1], 4 * pixels.shape[0])))
         height, width = pixels.shape[:2]
         boxes = [(0, width, height, 0)] if cropped else self._library.face_locations(pixels)
         if not boxes:
@@ -53,8 +55,10 @@ class OpenCv:
 
     def align(self, pixels, cropped):
         cv2, bgr = self._cv2, np.ascontiguousarray(pixels[..., ::-1])
-        if cropped:
-            bgr = cv2.copyMakeBorder(bgr, *[bgr.shape[0] // 3] * 4, cv2.BORDER_REPLICATE)
+        if cropped:  # to where such a crop lies in the ArcFace frame
+            return cv2.copyMakeBorder(
+                cv2.resize(bgr, (66, 75), interpolation=cv2.INTER_AREA), 33, 4, 23, 23, cv2.BORDER_REPLICATE
+            )
         self._detector.setInputSize(bgr.shape[1::-1])
         if (faces := self._detector.detect(bgr)[1]) is None:
             return None
@@ -78,9 +82,9 @@ class Lbph(OpenCv):
 
     def describe(self, pixels, cropped=False):
         cv2 = self._cv2
-        crop = cv2.resize(pixels, (112, 112)) if cropped else self.align(pixels, cropped)
-        if crop is None:
+        if (crop := self.align(pixels, cropped)) is None:
             return None
+        crop = cv2.resize(pixels, (112, 128)) if cropped else crop[16:, 16:96]
         model = cv2.face.LBPHFaceRecognizer.create()
         model.train([cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY)], np.zeros(1, int))
         return model.getHistograms()[0][0]

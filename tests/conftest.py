@@ -1,9 +1,11 @@
 import json
+import os
 from contextlib import ExitStack, closing
 
 import pytest
 from harness import SHARED, Server, orl_people
 from hypothesis import settings
+from stage import program
 
 from facequorum import vision
 from facequorum.experts import Background, recipes
@@ -127,3 +129,14 @@ def enrolled(client, orl):
 @pytest.fixture(scope="session")
 def json_lines():
     return lambda process: [json.loads(line) for line in process.stdout.splitlines()]
+
+
+@pytest.fixture(scope="session")
+def needs():
+    def needs(*programs):
+        if missing := [name for name in programs if not program(name)]:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(
+                f"needs {', '.join(missing)}, which .ci/run installs"
+            )
+
+    return needs

@@ -2,19 +2,10 @@
 
 import os
 import signal
-import time
 
 import psutil
 import pytest
-from harness import Server
-
-
-def wait_for(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    return found
+from harness import Server, wait_for
 
 
 def pids(client):

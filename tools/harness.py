@@ -1,6 +1,7 @@
 """Real faces and a real server, for the demo, the tests and the benchmarks."""
 
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -22,6 +23,20 @@ def orl_people() -> dict[str, list[Path]]:
         photos = [folder / f"s{number}" / f"{photo}.pgm" for photo in range(1, 11)]
         people[f"s{number}"] = [photo for photo in photos if photo.stat().st_size == _INTACT_ORL_BYTES]
     return {person: photos for person, photos in people.items() if len(photos) >= 7}
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_for(condition, seconds: float = 90):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError("What was waited for did not happen.")
+        time.sleep(0.05)
+    return found
 
 
 class Server:

@@ -16,14 +16,14 @@ if TYPE_CHECKING:
     from facequorum.client import Decision
 
 LIVENESS = "Liveness was not checked: a printed photo would get the same answer."
-_THREADS = 8
+_THREADS = 6
 
 gate = click.option("--gate", type=options.GATES, help="How to weight the experts. By default, as the server says.")
 
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--all-votes", is_flag=True, help="Ask every expert, and show each one's vote.")
+@click.option("--all-votes", is_flag=True, help="Show every expert's vote.")
 @click.option("--draw", type=options.FOLDER, metavar="DIR", help="Write each picture here, with boxes and names.")
 @options.camera
 @options.cropped
@@ -52,7 +52,7 @@ def identify(connect: Connect, paths: tuple[Path], draw: Path | None, as_json: b
     failed = False
     seen: list[tuple[Path, Decision | None]] = []
     with connect() as client:
-        client.status()  # one clear error if the server is down, even when no picture has a face
+        client.status(camera=asking["camera"])  # a bad camera name is one error, and not one for each picture
         for photo, faces, error in progress(options.overlapped(look, photos, _THREADS), "Identifying", len(photos)):
             failed |= error is not None
             if as_json:

@@ -53,7 +53,7 @@ def engine_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.command()
 @options.data
 @setting("--listen", default=local.DEFAULT_ADDRESS, metavar="HOST:PORT", help="Port 0 picks a free one.")
-@setting("--token", help="The admin's token. By default, one is made and kept in the data folder.")
+@setting("--token", help="An admin's token to accept, beside the one that is kept in the data folder.")
 @setting("--tls", type=options.FOLDER, metavar="DIR", help="A folder from `facequorum certs`. Needed beyond loopback.")
 @setting("--mutual-tls", is_flag=True, help="Also require each client to have a certificate.")
 @setting("--ray", metavar="ADDRESS", help="A Ray cluster to use. By default, a private one is started.")
@@ -70,7 +70,7 @@ def serve(data: Path | None, token: str | None, **settings: Any) -> None:
             stack.enter_context(local.announced(folder, address, settings["tls"]))
             say(f"FaceQuorum is ready on {address}, with its data in {folder}")
 
-        serve(Settings(data=folder, token=token or kept, **settings), on_ready)
+        serve(Settings(data=folder, tokens=[kept, token or kept], **settings), on_ready)
 
 
 @click.command()

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("source")
+@click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
 @click.option("--camera", "name", metavar="NAME", help="By default, the camera's host or the file's name.")
 @click.option("--rotation", type=int, help="Degrees clockwise: 90, 180 or 270.")
 @click.option("--zone", type=float, nargs=4, metavar="LEFT TOP RIGHT BOTTOM", help="Where faces count, from 0 to 1.")
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 @options.connected
 def watch(
     connect: Any,
-    source: str,
+    sources: tuple[str, ...],
     log: Path | None,
     webhook: str | None,
     webhook_secret: str | None,
@@ -57,11 +57,13 @@ def watch(
     start_logging()
     cv2.setNumThreads(1)
     given = {key: value for key, value in settings.items() if value is not None}
-    config = read_config(Path(source)) if source.lower().endswith(".toml") else Config([Camera(source)])
-    cameras = [replace(camera, **given) for camera in config.cameras]
+    configs = [read_config(Path(s)) if s.lower().endswith(".toml") else Config([Camera(s)]) for s in sources]
+    cameras = [replace(camera, **given) for config in configs for camera in config.cameras]
     if len(cameras) > 1 and (draw := given.get("draw")):
         cameras = [replace(camera, draw=draw.with_stem(f"{draw.stem}-{slug(camera.name)}")) for camera in cameras]
-    sinks = [*config.sinks, *([JsonLines(log)] if log else []), *([Mqtt(mqtt)] if mqtt else [])]
+    sinks = [sink for config in configs for sink in config.sinks]
+    sinks += [JsonLines(log)] if log else []
+    sinks += [Mqtt(mqtt)] if mqtt else []
     sinks += [Webhook(webhook, webhook_secret or "")] if webhook else []
     live = {camera.name: camera.video.is_live for camera in cameras}
 
@@ -73,7 +75,9 @@ def watch(
     if not as_json:
         say("Liveness is not checked: a printed photo would be identified too.", err=True)
     visits = []
-    connection = {key: connect.keywords.get(key) or value for key, value in config.connection.items()}
+    connection = {
+        key: connect.keywords.get(key) or value for config in configs for key, value in config.connection.items()
+    }
     with connect(**connection) as client, client.watch(*cameras, sinks=sinks) as watcher:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: watcher.stop())

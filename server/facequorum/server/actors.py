@@ -56,7 +56,15 @@ class RayPanel:
 
     def ask(self, method: str, arguments: Mapping[str, tuple[Any, ...]]) -> dict[str, Any]:
         asked = {name: values for name, values in arguments.items() if name in self.replicas}
-        calls = {name: getattr(self.replicas[name].handle, method).remote(*values) for name, values in asked.items()}
+        # Ray would copy a large argument to its object store once for each call. Lists of faces go to every expert.
+        lists = {id(value): value for values in asked.values() for value in values if isinstance(value, list)}
+        stored = {key: ray.put(value) for key, value in lists.items() if _weight(value) > 1}
+        calls = {
+            name: getattr(self.replicas[name].handle, method).remote(
+                *(stored.get(id(value), value) for value in values)
+            )
+            for name, values in asked.items()
+        }
         if calls:
             patience = CALL_SECONDS + SECONDS_A_FACE * max(map(_weight, asked.values()))
             ray.wait(list(calls.values()), num_returns=len(calls), timeout=patience)

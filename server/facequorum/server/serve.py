@@ -49,7 +49,7 @@ ROUNDS_SECONDS = 1.0
 class Settings:
     data: Path
     listen: str
-    token: str = field(repr=False)
+    tokens: list[str] = field(repr=False)
     background: Background = field(repr=False)
     models: Path | None = None
     ray: str | None = None
@@ -92,7 +92,7 @@ async def _run(
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     detector, batcher, status = open_detector(models.detector), Batcher(engine), StatusService(engine, panel, models)
-    access = Access(settings.token, KeyStore(engine.database))
+    access = Access(settings.tokens, KeyStore(engine.database))
     services: list[Any] = [
         RecognitionService(engine, batcher, detector, models.detector),
         GalleryService(engine, detector),

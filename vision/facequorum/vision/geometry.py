@@ -113,8 +113,11 @@ def warp(picture: Array, to_crop: Similarity, size: int = CROP) -> Array:
 
 def resize(picture: Array, scale: float) -> tuple[Array, Similarity]:
     """A picture at another scale, and the map from the old pixels to the new."""
-    if scale == 1:
-        return picture, Similarity(1)
-    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
-    resized = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=method)
-    return resized, Similarity(scale, (scale - 1) / 2 * (1 + 1j))
+    rest = scale
+    while rest <= 0.5:  # OpenCV averages quickly only when it halves
+        picture, rest = cv2.resize(picture, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), 2 * rest
+    if rest != 1:
+        picture = cv2.resize(
+            picture, None, fx=rest, fy=rest, interpolation=cv2.INTER_LINEAR if rest < 1 else cv2.INTER_CUBIC
+        )
+    return picture, Similarity(scale, (scale - 1) / 2 * (1 + 1j))

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -52,9 +52,9 @@ class Caller:
 
 
 class Access:
-    def __init__(self, admin_token: str, store: KeyStore) -> None:
+    def __init__(self, admin_tokens: Iterable[str], store: KeyStore) -> None:
         self._store, self._changing = store, asyncio.Lock()
-        self._owner = Caller(Key("", "", ROLE_ADMIN, 0, _digest(admin_token)))
+        self._owner, self._owner_digests = Caller(Key("", "", ROLE_ADMIN, 0, b"")), set(map(_digest, admin_tokens))
         self._callers = {key.digest: Caller(key) for key in store.all()}
 
     def authorise(self, authorization: str, rpc: str) -> Caller:
@@ -62,7 +62,7 @@ class Access:
         if scheme.lower() != "bearer" or not token:
             raise Refusal("UNAUTHENTICATED", "This call needs a token, as `authorization: Bearer TOKEN`.")
         digest = _digest(token)
-        if not (caller := self._owner if digest == self._owner.key.digest else self._callers.get(digest)):
+        if not (caller := self._owner if digest in self._owner_digests else self._callers.get(digest)):
             raise Refusal("UNAUTHENTICATED", "The server does not accept this token: it is wrong, or was revoked.")
         if caller.key.role < _LEAST_ROLE.get(rpc, ROLE_ADMIN):
             raise Refusal("FORBIDDEN", f'The key "{caller.key.name}" may not call {rpc}.')
