@@ -14,8 +14,12 @@ from .runtime import open_session
 
 class Guess(NamedTuple):
     to_crop: Similarity
-    certain: bool
-    """Whether the detector is sure enough to overrule the refiner, which knows few profiles."""
+    least_faceness: float = 0.99
+    """How sure the refiner must be that this is a face. It knows few profiles, so a sure detector overrules it."""
+
+    def after(self, first: Similarity) -> "Guess":
+        """The same guess, for the picture from which `first` leads to this one."""
+        return self._replace(to_crop=first.then(self.to_crop))
 
 
 class Detector(Protocol):
@@ -49,7 +53,7 @@ class View(NamedTuple):
             matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
             seen = cv2.warpAffine(seen, matrix, padded.tolist(), borderMode=cv2.BORDER_REPLICATE)
             to_seen = to_seen.then(Similarity(turn, shift))
-        return [Guess(to_seen.then(to_crop), certain) for to_crop, certain in detector.detect(seen)]
+        return [guess.after(to_seen) for guess in detector.detect(seen)]
 
 
 class YuNet:
@@ -84,7 +88,7 @@ class YuNet:
             scores += score[cells].tolist()
             points += list((keys[cells].reshape(-1, 5, 2) + corner[:, None]) @ np.array([1, 1j]) * stride)
         kept = cv2.dnn.NMSBoxes(boxes, scores, self.PLAUSIBLE, 0.3)
-        return [Guess(Similarity.fit(points[i], FIVE_POINTS), scores[i] > self.CERTAIN) for i in kept]
+        return [Guess(Similarity.fit(points[i], FIVE_POINTS), 0 if scores[i] > self.CERTAIN else 0.9) for i in kept]
 
 
 class Cascade(threading.local):
@@ -104,9 +108,7 @@ class Cascade(threading.local):
         grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
         boxes, votes = self._classifier.detectMultiScale2(grey, scaleFactor=1.15, minNeighbors=1, minSize=(24, 24))
         ranked = sorted(zip(votes, map(tuple, boxes), strict=True), reverse=True)
-        return [
-            Guess(Similarity.around(complex(x + w / 2, y + 0.53 * h), 0.76 * w), False) for _, (x, y, w, h) in ranked
-        ]
+        return [Guess(Similarity.around(complex(x + w / 2, y + 0.53 * h), 0.76 * w)) for _, (x, y, w, h) in ranked]
 
 
 def open_detector(model: bytes) -> Detector:

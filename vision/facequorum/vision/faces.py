@@ -12,7 +12,8 @@ from .pictures import Picture
 from .refiner import Reading, refine
 
 FACE_HEIGHT = 108.0
-MIN_FACENESS = 0.9
+TRUSTED = 0.9
+"""Below this faceness, the detector's alignment is likelier to be right than the refiner's."""
 MAX_FACES = 256
 DOMINANCE = 2.0
 """How many times more prominent than any other a face must be, to count as a photo's subject."""
@@ -56,9 +57,9 @@ def settle(picture: Picture, guesses: Iterable[Guess]) -> list[Face]:
         if not is_new(guess.to_crop):
             continue
         to_crop, reading = refine(picture.pixels, guess.to_crop)
-        if reading.faceness < MIN_FACENESS:
-            if not guess.certain:
-                continue
+        if reading.faceness < guess.least_faceness:
+            continue
+        if reading.faceness < TRUSTED:
             to_crop = guess.to_crop
         if is_new(to_crop):
             faces.append(_cut(picture, to_crop))

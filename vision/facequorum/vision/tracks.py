@@ -69,9 +69,7 @@ class Tracker:
             return None
         previous, self._time = self._time, frame.time
         self._tracks = {n: track for n, track in self._tracks.items() if 0 <= frame.time - track.time <= LOST_SECONDS}
-        guesses = [
-            Guess(track.expected(frame.time), False) for track in self._tracks.values() if track.time == previous
-        ]
+        guesses = [Guess(track.expected(frame.time)) for track in self._tracks.values() if track.time == previous]
         guesses += self._search(frame)
         faces = [face for face in settle(frame.picture(), guesses) if self._counts(face, frame)] if guesses else []
         return self._assign(faces, previous)
@@ -79,11 +77,13 @@ class Tracker:
     def _search(self, frame: Frame) -> list[Guess]:
         if 0 <= frame.time - self._searched < SEARCH_SECONDS:
             return []
-        self._searched, region = frame.time, self._moved(frame)
+        thumbnail = cv2.blur(frame.thumbnail(), (3, 3))
+        region = self._moved(self._still, thumbnail)
         if not 0 <= frame.time - self._looked_everywhere < FULL_LOOK_SECONDS:
             self._looked_everywhere, region = frame.time, _widened(self.zone)
         if region is None:
             return []
+        self._searched, self._still = frame.time, thumbnail
         left, top, right, bottom = (np.array(region) * np.tile(frame.size, 2)).round().astype(int).tolist()
         part = frame.picture().pixels[top:bottom, left:right]
         if not part.size:
@@ -91,12 +91,10 @@ class Tracker:
         longest = round(max(part.shape[:2]) * min(self.detector.smallest / self.smallest_face, 1))
         views = [View(longest), *([View(256)] if longest > 480 else [])]
         inward = Similarity(1, -complex(left, top))
-        return [Guess(inward.then(g.to_crop), g.certain) for view in views for g in view.search(self.detector, part)]
+        return [guess.after(inward) for view in views for guess in view.search(self.detector, part)]
 
-    def _moved(self, frame: Frame) -> Zone | None:
-        """Around all that changed within the zone since the last search."""
-        thumbnail = cv2.blur(frame.thumbnail(), (3, 3))
-        before, self._still = self._still, thumbnail
+    def _moved(self, before: Array, thumbnail: Array) -> Zone | None:
+        """Around all that changed within the zone."""
         if before.shape != thumbnail.shape:
             return _widened(self.zone)
         height, width = thumbnail.shape

@@ -26,8 +26,8 @@ STALE_SECONDS = 2.0
 """Ballots on a live frame older than this are thrown away."""
 RETRY_SECONDS = 0.5
 RECHECK_SECONDS = 1.0
-GLIMPSE_SECONDS = 0.3
-"""An unnamed face seen for less than this is no visit."""
+GLIMPSE_SECONDS = 0.5
+"""A face that goes sooner than this, still undecided, is no visit: it may have been no face."""
 SAME_LOOK = 0.7
 """Different people before one camera stay under this likeness of thumbnails."""
 
