@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so `--help` is quick and needs no server extras."""
 
+import io
 import os
 import sys
 
@@ -27,6 +28,8 @@ def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     if sys.argv[1:2] not in (["background"], ["evaluate"]):  # elsewhere matrices are small, and idle BLAS threads spin
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(cli.main(standalone_mode=False) or 0)
     except click.ClickException as error:

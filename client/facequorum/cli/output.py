@@ -4,6 +4,7 @@ import json
 import logging
 import sys
 import traceback
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -25,7 +26,7 @@ def error_record(error: Any) -> dict[str, str] | None:
 
 def plain(text: object) -> str:
     """Text that cannot drive a terminal, whatever a file was named."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(text))
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs") and c != "\n" else c for c in str(text))
 
 
 def say(text: str, err: bool = False) -> None:

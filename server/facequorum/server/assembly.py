@@ -1,5 +1,6 @@
 """The gallery as the experts see it: who is in which column, and how a face is put to the vote."""
 
+import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -54,6 +55,8 @@ class Assembly:
         self._free: list[int] = []
         self._cohort: dict[str, Portrait] = {}
         self._trial: tuple[int, Sheet] | None = None
+        self.changed = 0.0
+        """When someone was last seated, by `time.monotonic`."""
 
     def make_templates(self, people: Sequence[Sequence[Portrait]], experts: Collection[str]) -> list[Templates]:
         made = self._panel.ask("make_templates", dict.fromkeys(experts, (people,)))
@@ -68,6 +71,7 @@ class Assembly:
                     self._people.append("")
                 self._columns[person] = self._free.pop()
                 self._people[self._columns[person]] = person
+        self.changed = time.monotonic()
         if people.keys() & self._cohort.keys():
             self._trial = None
         self._update(people, self._panel.scans, self._fill_cohort())

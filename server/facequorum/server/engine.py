@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 CLEARLY = 4.0
 """A new sample that scores this high for another person is refused: about one stranger in 10,000 would."""
 _WORTH_A_CLOSER_LOOK = 2.0
+_STILL_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,12 @@ class Engine:
             self._decisions.expire()
         except Refusal as refusal:
             log.warning("Recent decisions are not being saved. %s", refusal)
+
+    def prepare(self) -> None:
+        """Hold the trial once the gallery has been still for a moment, so that no question has to wait for it."""
+        with self.lock:
+            if time.monotonic() - self.gallery.assembly.changed > _STILL_SECONDS:
+                self.gallery.assembly.trial()
 
     def close(self) -> None:
         self.tidy()

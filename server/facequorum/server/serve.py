@@ -129,6 +129,7 @@ def _make_rounds(engine: Engine, panel: "RayPanel") -> None:
     engine.tidy()
     try:
         panel.revive(engine.lock, engine.gallery.brief)
+        engine.prepare()
     except Refusal as refusal:
         log.error("%s", refusal)
 

@@ -12,6 +12,8 @@ from facequorum.vision.video import Source
 
 from ..errors import error_for
 
+_NAME = r"[^\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]{1,200}"
+
 
 @dataclass(frozen=True)
 class Camera:
@@ -34,16 +36,16 @@ class Camera:
         object.__setattr__(self, "name", self.name or self.video.label)
         zone = self.zone if isinstance(self.zone, tuple | list) else ()
         rules = {
-            "name must be printable text of up to 200 characters": (
-                isinstance(self.name, str) and self.name.isprintable() and len(self.name) <= 200
+            "name must be one line of text, of up to 200 characters": (
+                isinstance(self.name, str) and re.fullmatch(_NAME, self.name)
             ),
             "rotation must be 0, 90, 180 or 270": self.rotation in (0, 90, 180, 270),
             "zone must be left, top, right and bottom, as shares of the frame from 0 to 1": (
                 len(zone) == 4 and all(_within(side, 0, 1) for side in zone) and zone[0] < zone[2] and zone[1] < zone[3]
             ),
-            "smallest_face must be 18 pixels or more": _within(self.smallest_face, 18, 10_000),
-            "cooldown must be from 0 to 86400 seconds": _within(self.cooldown, 0, 86_400),
-            "false_alarm_rate must be from 1e-9 to 0.5": _within(self.false_alarm_rate, 1e-9, 0.5),
+            "smallest_face must be a number of pixels, 18 or more": _within(self.smallest_face, 18, 10_000),
+            "cooldown must be a number from 0 to 86400 seconds": _within(self.cooldown, 0, 86_400),
+            "false_alarm_rate must be a number from 1e-9 to 0.5": _within(self.false_alarm_rate, 1e-9, 0.5),
             "draw must be a file's path": isinstance(self.draw, str | Path | None),
         }
         if broken := next((rule for rule, holds in rules.items() if not holds), None):
