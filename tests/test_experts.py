@@ -60,7 +60,7 @@ def test_graph_nodes_move_when_it_pays_and_only_then():
     likeness = np.zeros((2, egm.NODES, len(egm.MOVES)), np.float32)
     likeness[:, :, egm.AT_REST] = 0.1
     inner = 3 * egm.COLUMNS + 4
-    likeness[:, inner, egm.AT_REST + 1] = [1.0, 0.3]  # moving one step stretches four edges
+    likeness[:, inner, egm.AT_REST + 1] = [1.0, 0.1 + 3 * egm.STIFFNESS]  # moving one step stretches four edges
     scores, moves = egm.match(likeness)
     assert np.argwhere(moves != egm.AT_REST).tolist() == [[0, inner]]
     np.testing.assert_allclose(scores, [0.1 + (0.9 - 4 * egm.STIFFNESS) / egm.NODES, 0.1], rtol=1e-5)
