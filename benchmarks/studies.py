@@ -19,8 +19,8 @@ from facequorum.experts import Background, recipes
 from facequorum.server import evaluation
 from facequorum.server.engine import Engine
 from facequorum.server.evaluation import Row
+from facequorum.server.evaluation.judge import GATES, Case, Opinion
 from facequorum.server.evaluation.metrics import Outcomes
-from facequorum.server.evaluation.runner import GATES, Case, Opinion
 from facequorum.server.inputs import NewSample, Probe, Question
 from facequorum.server.models import Models, read_folder
 from facequorum.server.panel import LocalPanel, Remembering

@@ -6,7 +6,8 @@ import pytest
 from facequorum.server import evaluation
 from facequorum.server.errors import Refusal
 from facequorum.server.evaluation import Row
-from facequorum.server.evaluation.runner import Case, Opinion, Run
+from facequorum.server.evaluation.judge import Case, Opinion
+from facequorum.server.evaluation.runner import Run
 from facequorum.server.models import Models
 from facequorum.server.polling import Policy
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @click.option("--camera", "name", metavar="NAME", help="By default, the camera's host or the file's name.")
 @click.option("--rotation", type=int, help="Degrees clockwise: 90, 180 or 270.")
 @click.option("--zone", type=float, nargs=4, metavar="LEFT TOP RIGHT BOTTOM", help="Where faces count, from 0 to 1.")
-@click.option("--smallest-face", type=float, metavar="PIXELS", help="Narrower faces are ignored.  [default: 30]")
+@click.option("--smallest-face", type=float, metavar="PIXELS", help="Narrower faces are ignored.  [default: 20]")
 @click.option("--cooldown", type=float, metavar="SECONDS", help="Out of sight for less is not leaving.  [default: 5]")
 @click.option(
     "--false-alarm-rate", type=float, help="The share of strangers' visits that may be named.  [default: 0.001]"

@@ -30,7 +30,6 @@ def ray_session(address: str | None) -> Iterator[None]:
             RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # despite its name, what keeps Ray on loopback on Linux too
             RAY_AUTH_MODE="token",
             RAY_AUTH_TOKEN=secrets.token_hex(32),
-            RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO="0",  # the embedding expert may use a GPU without reserving it
             RAY_enable_worker_prestart="0",
             RAY_memory_monitor_refresh_ms="0",  # or other programs' memory would get our actors killed
         )

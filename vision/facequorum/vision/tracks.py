@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from .crops import Conditions, study
-from .detectors import Detector, Guess, View
+from .detectors import Detector, Guess
 from .faces import Face, settle
 from .geometry import FACE_CENTRE, Array, Similarity
 from .video import Frame
@@ -18,7 +18,7 @@ SEARCH_SECONDS, FULL_LOOK_SECONDS = 0.25, 5.0
 """Between searches for new faces where something moved, and everywhere."""
 LOST_SECONDS = 1.5
 """How long a face may be hidden and keep its track."""
-SMALLEST_FACE = 30
+SMALLEST_FACE = 20
 CROWDED = 1.3
 """With another face within this many widths, a face may be partly hidden, or change places with it."""
 MOVED = 10
@@ -89,7 +89,7 @@ class Tracker:
         if not part.size:
             return []
         longest = round(max(part.shape[:2]) * min(self.detector.smallest / self.smallest_face, 1))
-        views = [View(longest), *([View(256)] if longest > 480 else [])]
+        views = next(self.detector.views(longest))
         inward = Similarity(1, -complex(left, top))
         return [guess.after(inward) for view in views for guess in view.search(self.detector, part)]
 

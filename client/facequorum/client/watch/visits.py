@@ -40,6 +40,11 @@ class _Visit:
     repeats: int = 0
     looks: deque[Array] = field(default_factory=lambda: deque(maxlen=64))
 
+    def next_repeat(self) -> int:
+        """Counts a stranger's inquiries."""
+        self.repeats += not self.person_id
+        return self.repeats
+
     def resembles(self, look: Array) -> bool:
         return any(look @ known > SAME_LOOK for known in self.looks)
 
@@ -90,14 +95,18 @@ class Lobby:
 
     def _follow(self, sighting: Sighting, now: float) -> _Followed:
         rate = self._camera.false_alarm_rate
-        each = self._followed.setdefault(sighting.track, _Followed(now, now, sighting, Inquiry(rate)))
+        if sighting.track not in self._followed:
+            # A stranger who steps out of view and back must not get a whole new chance of a name.
+            earlier = next((v for v in self._visits if not v.person_id and v.resembles(sighting.look)), None)
+            inquiry = Inquiry(rate, repeat=earlier.next_repeat() if earlier else 0)
+            self._followed[sighting.track] = _Followed(now, now, sighting, inquiry)
+        each = self._followed[sighting.track]
         each.seen, each.sighting = now, sighting
         if visit := each.visit:
             visit.seen = now
             may_ask = each.inquiry is None and sighting.quality >= CLEAR and now - each.settled >= RECHECK_SECONDS
             if may_ask and (sighting.breaks != each.breaks or not visit.resembles(sighting.look)):
-                visit.repeats += not visit.person_id
-                each.inquiry, each.first_seen = Inquiry(rate, visit.person_id, visit.repeats), now
+                each.inquiry, each.first_seen = Inquiry(rate, visit.person_id, visit.next_repeat()), now
         return each
 
     def _ask(self, asked: Sequence[_Followed], now: float) -> None:
@@ -116,14 +125,15 @@ class Lobby:
     def _conclude(self, now: float, has_ended: Callable[[_Followed], bool]) -> None:
         for track, each in list(self._followed.items()):
             ended = has_ended(each)
+            if ended and each.seen - each.first_seen < GLIMPSE_SECONDS:
+                del self._followed[track]
+                continue
             if decision := each.inquiry and each.inquiry.verdict(now, ended):
-                is_glimpse = each.seen - each.first_seen < GLIMPSE_SECONDS and ended
-                if (decision.HasField("person") or not is_glimpse) and not self._tolerating(
-                    now, partial(self._settle, each, decision, now)
-                ):
-                    each.inquiry = None if each.visit else Inquiry(self._camera.false_alarm_rate)  # it would be stale
+                settled = self._tolerating(now, partial(self._settle, each, decision, now))
+                if not settled:  # by the time the server is back, this verdict will be stale
+                    each.inquiry = None if each.visit else Inquiry(self._camera.false_alarm_rate)
             if ended:
-                if each.visit is None and each.seen - each.first_seen >= GLIMPSE_SECONDS:
+                if each.visit is None:
                     self._arrive(each, "", each.seen, name=None, decision_id=None, reason="unavailable", score=None)
                 del self._followed[track]
 

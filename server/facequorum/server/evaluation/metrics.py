@@ -8,7 +8,8 @@ from sklearn.metrics import average_precision_score, roc_curve
 
 from facequorum.vision import Array
 
-from .runner import Case, Opinion, Run
+from .judge import Case, Opinion
+from .runner import Run
 
 OPEN_SET_RATE = 0.01
 PARTIAL_AREA = 0.2

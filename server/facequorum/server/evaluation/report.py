@@ -10,8 +10,9 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.metrics import roc_curve
 
+from .judge import Case
 from .metrics import Outcomes, headline, tabulate
-from .runner import Case, Run
+from .runner import Run
 
 MISTAKES = 12
 _DET_TICKS = np.array([0.001, 0.01, 0.05, 0.2, 0.5])
