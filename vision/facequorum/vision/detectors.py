@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -40,7 +41,8 @@ class View(NamedTuple):
     padding: float = 0.0
     roll: float = 0.0
 
-    def search(self, detector: Detector, picture: Array) -> list[Guess]:
+    def search(self, detector: Detector, picture: Array, tile: int | None = None) -> list[Guess]:
+        """With `tile`, in overlapping pieces of at most that side. A smaller view must then find the large faces."""
         scale = self.longest / max(picture.shape[:2])
         if min(picture.shape[:2]) * scale < 8:
             return []
@@ -53,7 +55,18 @@ class View(NamedTuple):
             matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
             seen = cv2.warpAffine(seen, matrix, padded.tolist(), borderMode=cv2.BORDER_REPLICATE)
             to_seen = to_seen.then(Similarity(turn, shift))
-        return [guess.after(to_seen) for guess in detector.detect(seen)]
+        return [
+            guess.after(to_seen.then(Similarity(1, -complex(columns.start, rows.start))))
+            for rows in _pieces(seen.shape[0], tile)
+            for columns in _pieces(seen.shape[1], tile)
+            for guess in detector.detect(seen[rows, columns])
+        ]
+
+
+def _pieces(length: int, most: int | None, overlap: int = 64) -> list[slice]:
+    count = max(-((overlap - length) // (most - overlap)), 1) if most else 1
+    starts = np.linspace(0, length - overlap, count + 1).round().astype(int).tolist()
+    return [slice(start, end + overlap) for start, end in pairwise(starts)]
 
 
 class YuNet:
