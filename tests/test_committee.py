@@ -102,11 +102,16 @@ def lessons(count, useless, rng, time=0.0, people=5):
     return [learn(poll(scores(True), scores(not useless)), "p0", True, time) for _ in range(count)]
 
 
-@given(seeds, st.integers(3, 16))
-def test_fifty_answers_silence_a_useless_expert(seed, people):
-    trust = Evidence.gather(lessons(50, True, np.random.default_rng(seed), people=people), "ab", 0).trust
-    assert trust[0] == 1
-    assert trust[1] < 0.15
+@pytest.mark.parametrize("people", [3, 16])
+def test_fifty_answers_silence_a_useless_expert(people):
+    """A useless expert can have a lucky run, so the rule is about most cameras."""
+    rng = np.random.default_rng(0)
+    good, useless = np.transpose(
+        [Evidence.gather(lessons(50, True, rng, people=people), "ab", 0).trust for _ in range(200)]
+    )
+    assert good.min() == 1
+    assert np.median(useless) < 0.02
+    assert np.quantile(useless, 0.95) < 0.1
 
 
 def test_five_of_the_worst_wrong_answers_do_little():

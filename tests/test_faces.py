@@ -1,12 +1,16 @@
+import av
 import cv2
 import numpy as np
 import pytest
+from av.video.reformatter import VideoReformatter
 from hypothesis import given
 from hypothesis import strategies as st
 
 from facequorum import vision
 from facequorum.vision import degrade
 from facequorum.vision.geometry import MEAN_SHAPE, Similarity, mirror
+from facequorum.vision.tracks import Tracker
+from facequorum.vision.video import Frame
 
 
 @pytest.fixture(params=["cascade", "yunet"])
@@ -62,6 +66,18 @@ def test_a_face_that_fills_the_frame(orl, detector, side):
         selfie = cv2.resize(face.crop[38:118, 28:100], (side, side * 10 // 9))
         assert difference(*find(selfie, detector), face) < 8
         assert difference(*find(selfie, detector, cropped=True), face) < 8
+
+
+@pytest.mark.parametrize("size", [(640, 480), (1920, 1080)])
+def test_a_videos_search_finds_a_face_of_any_size_anywhere(orl, detector, size):
+    rng = np.random.default_rng(0)
+    for scale in np.linspace(1, 3.5, 16):
+        face = cv2.resize(vision.load(orl["s5"][0]).pixels, None, fx=scale, fy=scale)
+        pixels = np.full((*size[::-1], 3), 50, np.uint8)
+        top, left = rng.integers(np.subtract(pixels.shape[:2], face.shape[:2]))
+        pixels[top : top + face.shape[0], left : left + face.shape[1]] = face
+        frame = Frame(av.VideoFrame.from_ndarray(pixels, "rgb24"), 0, 0, (VideoReformatter(), VideoReformatter()))
+        assert len(Tracker(detector).update(frame)) == 1
 
 
 def test_things_that_are_no_face(detector):

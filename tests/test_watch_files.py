@@ -87,11 +87,6 @@ def test_zone_and_smallest_face(story, ana, ben):
     assert story(1, scene, smallest_face=200) == []
 
 
-def test_a_face_on_the_seams_of_a_1080p_search_is_one_visit(client, ana, tmp_path):
-    video = film(tmp_path / "large.mp4", 1, lambda t: [(ana, 600, 450)], size=(1920, 1080))
-    assert [(event.event, event.name) for event in client.watch(video)] == visit("s5")
-
-
 def test_rotation_by_setting_and_by_a_phones_tag(client, ana, tmp_path, needs):
     sideways = film(tmp_path / "sideways.mp4", 1, lambda t: [(ana, 50, 150)], turns=1)
     assert [event.name for event in client.watch(Camera(sideways, rotation=90))] == ["s5"] * 2

@@ -33,6 +33,9 @@ class Detector(Protocol):
     def views(self, longest: int) -> Iterator[list["View"]]:
         """Ways to look at a photo, in rounds. The search ends with the first round that finds a face."""
 
+    def video_views(self, longest: int) -> list["View"]:
+        """Ways to look at part of a frame, within an edge device's memory."""
+
 
 class View(NamedTuple):
     """A picture shrunk to `longest`, with a border of `padding` times that, and turned by `roll` radians."""
@@ -40,9 +43,10 @@ class View(NamedTuple):
     longest: int
     padding: float = 0.0
     roll: float = 0.0
+    tile: int | None = None
+    """Search in overlapping pieces of at most this side. A smaller view must then find the large faces."""
 
-    def search(self, detector: Detector, picture: Array, tile: int | None = None) -> list[Guess]:
-        """With `tile`, in overlapping pieces of at most that side. A smaller view must then find the large faces."""
+    def search(self, detector: Detector, picture: Array) -> list[Guess]:
         scale = self.longest / max(picture.shape[:2])
         if min(picture.shape[:2]) * scale < 8:
             return []
@@ -57,8 +61,8 @@ class View(NamedTuple):
             to_seen = to_seen.then(Similarity(turn, shift))
         return [
             guess.after(to_seen.then(Similarity(1, -complex(columns.start, rows.start))))
-            for rows in _pieces(seen.shape[0], tile)
-            for columns in _pieces(seen.shape[1], tile)
+            for rows in _pieces(seen.shape[0], self.tile)
+            for columns in _pieces(seen.shape[1], self.tile)
             for guess in detector.detect(seen[rows, columns])
         ]
 
@@ -74,6 +78,7 @@ class YuNet:
 
     smallest = 14.0
     STRIDES = (8, 16, 32)
+    TILE = 384
     PLAUSIBLE, CERTAIN = 0.5, 0.85
 
     def __init__(self, model: bytes) -> None:
@@ -84,6 +89,10 @@ class YuNet:
         # YuNet was trained on faces of 10 to 300 pixels, so large ones need a smaller view.
         yield [View(min(max(longest, 128), 1280)), *([View(256)] if longest > 480 else [])]
         yield [View(96, padding=0.33), View(256, padding=0.12)]
+
+    def video_views(self, longest: int) -> list[View]:
+        whole = next(self.views(longest))[0]
+        return [whole._replace(tile=self.TILE), View(256)] if whole.longest > self.TILE else [whole]
 
     def detect(self, picture: Array) -> list[Guess]:
         height, width = picture.shape[:2]
@@ -116,6 +125,9 @@ class Cascade(threading.local):
     def views(self, longest: int) -> Iterator[list[View]]:
         yield [View(min(max(longest, 128), 960))]
         yield [View(min(max(longest, 128), 240), padding=0.15, roll=roll) for roll in (0, -0.4, 0.4)]
+
+    def video_views(self, longest: int) -> list[View]:
+        return next(self.views(longest))
 
     def detect(self, picture: Array) -> list[Guess]:
         grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)

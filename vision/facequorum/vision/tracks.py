@@ -21,8 +21,6 @@ LOST_SECONDS = 1.5
 SMALLEST_FACE = 20
 CROWDED = 1.3
 """With another face within this many widths, a face may be partly hidden, or change places with it."""
-TILE = 384
-"""The detector's memory grows with its input, so a large region is searched in pieces."""
 MOVED = 10
 """The change in a thumbnail's grey level that counts as motion."""
 
@@ -91,9 +89,9 @@ class Tracker:
         if not part.size:
             return []
         longest = round(max(part.shape[:2]) * min(self.detector.smallest / self.smallest_face, 1))
-        views = next(self.detector.views(longest))
+        views = self.detector.video_views(longest)
         inward = Similarity(1, -complex(left, top))
-        return [guess.after(inward) for view in views for guess in view.search(self.detector, part, TILE)]
+        return [guess.after(inward) for view in views for guess in view.search(self.detector, part)]
 
     def _moved(self, before: Array, thumbnail: Array) -> Zone | None:
         """Around all that changed within the zone."""
