@@ -13,6 +13,7 @@ import click
 from facequorum.client import AuthError, Unavailable, local
 
 from . import options
+from .calibration import show_calibrations
 from .gallery import Connect
 from .options import setting
 from .output import emit, progress, say, start_logging, table
@@ -101,6 +102,7 @@ def status(connect: Connect, wait: float, camera: str, as_json: bool) -> int:
         say(f"False-alarm rates: {found.identify_rate:g} to identify, {found.verify_rate:g} to verify.")
         rows = [(e.name, ", ".join(str(r.pid) for r in e.replicas) or "down", f"{e.trust:.2f}") for e in found.experts]
         table(["Expert", "Process", "Trust"], rows)
+        show_calibrations(found.calibrations)
         for note in found.notes:
             say(note)
     return 0 if found.ready else 2

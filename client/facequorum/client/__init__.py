@@ -7,11 +7,12 @@ from .errors import AuthError, FaceQuorumError, InvalidInput, NotFound, Unavaila
 
 if TYPE_CHECKING:
     from .clients import AsyncClient, Client
-    from .results import Candidate, Decision, Enrolled, ExpertStatus, Key, Person, Status, Vote
+    from .results import Calibration, Candidate, Decision, Enrolled, ExpertStatus, Key, Person, Status, Vote
 
 __all__ = [
     "AsyncClient",
     "AuthError",
+    "Calibration",
     "Candidate",
     "Client",
     "Decision",

@@ -11,6 +11,7 @@ import grpc
 
 from facequorum.vision import PictureError
 
+from . import calibration
 from .errors import error_for
 from .local import Target
 from .operations import Operations, Steps
@@ -109,6 +110,9 @@ class Client(_Base):
     set_false_alarm_rate = _blocking(Operations.set_false_alarm_rate)
     forget = _blocking(Operations.forget)
     status = _blocking(Operations.status)
+    calibrate = _blocking(calibration.calibrate)
+    forget_calibration = _blocking(calibration.forget_calibration)
+    contact_sheet = _blocking(calibration.contact_sheet)
     add_key = _blocking(Operations.add_key)
     list_keys = _blocking(Operations.list_keys)
     revoke_key = _blocking(Operations.revoke_key)
@@ -147,6 +151,9 @@ class AsyncClient(_Base):
     set_false_alarm_rate = _awaitable(Operations.set_false_alarm_rate)
     forget = _awaitable(Operations.forget)
     status = _awaitable(Operations.status)
+    calibrate = _awaitable(calibration.calibrate)
+    forget_calibration = _awaitable(calibration.forget_calibration)
+    contact_sheet = _awaitable(calibration.contact_sheet)
     add_key = _awaitable(Operations.add_key)
     list_keys = _awaitable(Operations.list_keys)
     revoke_key = _awaitable(Operations.revoke_key)

@@ -1,9 +1,9 @@
 """What the SDK returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
-from facequorum.v1 import committee_pb2, gallery_pb2, keys_pb2, status_pb2
+from facequorum.v1 import calibration_pb2, committee_pb2, gallery_pb2, keys_pb2, status_pb2
 from facequorum.vision import Box
 
 from .errors import FaceQuorumError
@@ -112,6 +112,38 @@ class ExpertStatus:
 
 
 @dataclass(frozen=True)
+class Domain:
+    """One of the ways in which a camera typically sees faces. Angles are in degrees, and the size is in pixels."""
+
+    share: float
+    yaw: float
+    pitch: float
+    size: float
+    brightness: float
+    contrast: float
+    blur: float
+
+
+@dataclass(frozen=True)
+class Calibration:
+    camera: str
+    state: str
+    """working, ready or failed."""
+    progress: float
+    message: str
+    faces: int
+    """How many strangers' faces are kept for it."""
+    created: float
+    domains: list[Domain]
+
+    @classmethod
+    def from_proto(cls, found: calibration_pb2.Calibration) -> "Calibration":
+        state = _word(calibration_pb2.CalibrationState, found.state)
+        domains = [Domain(*(round(getattr(d, field.name), 3) for field in fields(Domain))) for d in found.domains]
+        return cls(found.camera, state, round(found.progress, 3), found.message, found.faces, found.created, domains)
+
+
+@dataclass(frozen=True)
 class Status:
     ready: bool
     people: int
@@ -122,6 +154,7 @@ class Status:
     identify_rate: float
     verify_rate: float
     notes: list[str]
+    calibrations: list[Calibration]
 
     @classmethod
     def from_proto(cls, status: status_pb2.GetStatusResponse) -> "Status":
@@ -135,4 +168,5 @@ class Status:
             status.identify_false_alarm_rate,
             status.verify_false_alarm_rate,
             list(status.notes),
+            [Calibration.from_proto(each) for each in status.calibrations],
         )

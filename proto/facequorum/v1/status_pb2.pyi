@@ -1,3 +1,4 @@
+from facequorum.v1 import calibration_pb2 as _calibration_pb2
 from facequorum.v1 import committee_pb2 as _committee_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
@@ -31,7 +32,7 @@ class ExpertStatus(_message.Message):
     def __init__(self, name: _Optional[str] = ..., replicas: _Optional[_Iterable[_Union[Replica, _Mapping]]] = ..., trust: _Optional[float] = ...) -> None: ...
 
 class GetStatusResponse(_message.Message):
-    __slots__ = ("ready", "people", "experts", "version", "detector", "gate", "identify_false_alarm_rate", "verify_false_alarm_rate", "notes")
+    __slots__ = ("ready", "people", "experts", "version", "detector", "gate", "identify_false_alarm_rate", "verify_false_alarm_rate", "notes", "calibrations")
     READY_FIELD_NUMBER: _ClassVar[int]
     PEOPLE_FIELD_NUMBER: _ClassVar[int]
     EXPERTS_FIELD_NUMBER: _ClassVar[int]
@@ -41,6 +42,7 @@ class GetStatusResponse(_message.Message):
     IDENTIFY_FALSE_ALARM_RATE_FIELD_NUMBER: _ClassVar[int]
     VERIFY_FALSE_ALARM_RATE_FIELD_NUMBER: _ClassVar[int]
     NOTES_FIELD_NUMBER: _ClassVar[int]
+    CALIBRATIONS_FIELD_NUMBER: _ClassVar[int]
     ready: bool
     people: int
     experts: _containers.RepeatedCompositeFieldContainer[ExpertStatus]
@@ -50,4 +52,5 @@ class GetStatusResponse(_message.Message):
     identify_false_alarm_rate: float
     verify_false_alarm_rate: float
     notes: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, ready: bool = ..., people: _Optional[int] = ..., experts: _Optional[_Iterable[_Union[ExpertStatus, _Mapping]]] = ..., version: _Optional[str] = ..., detector: _Optional[str] = ..., gate: _Optional[_Union[_committee_pb2.GateKind, str]] = ..., identify_false_alarm_rate: _Optional[float] = ..., verify_false_alarm_rate: _Optional[float] = ..., notes: _Optional[_Iterable[str]] = ...) -> None: ...
+    calibrations: _containers.RepeatedCompositeFieldContainer[_calibration_pb2.Calibration]
+    def __init__(self, ready: bool = ..., people: _Optional[int] = ..., experts: _Optional[_Iterable[_Union[ExpertStatus, _Mapping]]] = ..., version: _Optional[str] = ..., detector: _Optional[str] = ..., gate: _Optional[_Union[_committee_pb2.GateKind, str]] = ..., identify_false_alarm_rate: _Optional[float] = ..., verify_false_alarm_rate: _Optional[float] = ..., notes: _Optional[_Iterable[str]] = ..., calibrations: _Optional[_Iterable[_Union[_calibration_pb2.Calibration, _Mapping]]] = ...) -> None: ...

@@ -11,6 +11,7 @@ from typing import cast
 from facequorum.experts import Background, Recipe
 from facequorum.v1 import face_pb2
 
+from .calibration import Calibrations
 from .errors import Refusal
 from .gallery import MAX_SAMPLES, Gallery
 from .inputs import NewSample, Probe, Question
@@ -51,6 +52,7 @@ class Engine:
         self.gallery = Gallery(people, panel, len(background.sections["synthetic"]))
         self._pollster = Pollster(self.gallery, self._ledger, self.rules, policy, self.experts)
         self.gate = self._pollster.gate
+        self.calibrations = Calibrations(self, panel, recipes, background)
 
     def vote(self, questions: Sequence[Question]) -> list[Answer | Refusal]:
         with self.lock:
@@ -95,6 +97,7 @@ class Engine:
     def forget(self, name: str, request_id: str = "") -> None:
         with self.lock:
             self._decisions.flush()
+            self.calibrations.purge(name)
             self.gallery.forget(name, request_id)
 
     def report(self, decision_id: str, person_id: str, caller: str | None = None) -> str:

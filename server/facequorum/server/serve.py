@@ -27,6 +27,7 @@ from .engine import Engine
 from .errors import Refusal
 from .gateway.access import Access
 from .gateway.batcher import Batcher
+from .gateway.calibration import CalibrationService
 from .gateway.gallery import GalleryService
 from .gateway.keys import KeyService
 from .gateway.recognition import RecognitionService
@@ -77,6 +78,7 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
         panel.wait_until_up()
         engine = Engine(settings.data / "facequorum.db", panel, experts, settings.background, settings.policy)
         stack.enter_context(closing(engine))
+        stack.enter_context(engine.calibrations.working())
         asyncio.run(_run(settings, credentials, models, engine, panel, on_ready))
 
 
@@ -96,6 +98,7 @@ async def _run(
     services: list[Any] = [
         RecognitionService(engine, batcher, detector, models.detector),
         GalleryService(engine, detector),
+        CalibrationService(engine, detector),
         KeyService(access),
         status,
     ]

@@ -39,6 +39,7 @@ class StatusService:
             notes=[self._models.note] if self._models.note else [],
         )
         camera = clean_name(request.camera, "camera's name", may_be_empty=True)
+        status.calibrations.extend(c for c in self._engine.calibrations.list() if caller.is_admin or c.camera == camera)
         for name, trust in (await to_thread(self._engine.trust, camera)).items():
             expert = status.experts.add(name=name, trust=trust)
             if replica := self._panel.replicas.get(name):

@@ -1,0 +1,8 @@
+"""Cameras' calibrations."""
+
+revision = "2"
+down_revision = "1"
+
+
+def upgrade() -> None:
+    pass
