@@ -12,7 +12,7 @@ import click
 
 from facequorum.client import AuthError, Unavailable, local
 
-from . import options
+from . import console, options
 from .calibration import show_calibrations
 from .gallery import Connect
 from .options import setting
@@ -54,24 +54,44 @@ def engine_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.command()
 @options.data
 @setting("--listen", default=local.DEFAULT_ADDRESS, metavar="HOST:PORT", help="Port 0 picks a free one.")
+@setting(
+    "--web-listen",
+    metavar="HOST:PORT",
+    help="The web console, or `off`. HTTPS beyond loopback. By default 127.0.0.1:50580, or any port if that is busy.",
+)
+@setting("--web-host", multiple=True, metavar="NAME[:PORT]", help="Another name by which browsers reach the console.")
+@setting("--keep-pictures", is_flag=True, help="Show faces with recent decisions. They stay in memory, a day at most.")
 @setting("--token", help="An admin's token to accept, beside the one that is kept in the data folder.")
 @setting("--tls", type=options.FOLDER, metavar="DIR", help="A folder from `facequorum certs`. Needed beyond loopback.")
 @setting("--mutual-tls", is_flag=True, help="Also require each client to have a certificate.")
 @setting("--ray", metavar="ADDRESS", help="A Ray cluster to use. By default, a private one is started.")
 @engine_options
-def serve(data: Path | None, token: str | None, **settings: Any) -> None:
+def serve(
+    data: Path | None,
+    token: str | None,
+    web_listen: str | None,
+    web_host: tuple[str],
+    keep_pictures: bool,
+    **settings: Any,
+) -> None:
     """Run the server until Ctrl-C or SIGTERM."""
     from facequorum.server.serve import Settings, serve
+    from facequorum.server.web import WebSettings
 
+    web = None if web_listen == "off" else WebSettings(console.FILES, web_listen, web_host, keep_pictures)
     folder = data or local.default_data()
     kept = local.admin_token(folder)
     with ExitStack() as stack:
 
-        def on_ready(address: str) -> None:
+        def on_ready(address: str, link: str) -> None:
+            if link:
+                stack.enter_context(console.announced(folder, link))
             stack.enter_context(local.announced(folder, address, settings["tls"]))
             say(f"FaceQuorum is ready on {address}, with its data in {folder}")
+            if link:
+                console.show_link(link)
 
-        serve(Settings(data=folder, tokens=[kept, token or kept], **settings), on_ready)
+        serve(Settings(data=folder, tokens=[kept, token or kept], web=web, **settings), on_ready)
 
 
 @click.command()
@@ -183,4 +203,4 @@ def train(folders: tuple[Path], cropped: tuple[Path], output: Path, models: Path
     say(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB)")
 
 
-COMMANDS = [serve, status, evaluate, models_group, background]
+COMMANDS = [serve, console.console, status, evaluate, models_group, background]

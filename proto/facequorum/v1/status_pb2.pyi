@@ -1,5 +1,6 @@
 from facequorum.v1 import calibration_pb2 as _calibration_pb2
 from facequorum.v1 import committee_pb2 as _committee_pb2
+from facequorum.v1 import keys_pb2 as _keys_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -22,17 +23,19 @@ class Replica(_message.Message):
     def __init__(self, pid: _Optional[int] = ..., node: _Optional[str] = ...) -> None: ...
 
 class ExpertStatus(_message.Message):
-    __slots__ = ("name", "replicas", "trust")
+    __slots__ = ("name", "replicas", "trust", "latency")
     NAME_FIELD_NUMBER: _ClassVar[int]
     REPLICAS_FIELD_NUMBER: _ClassVar[int]
     TRUST_FIELD_NUMBER: _ClassVar[int]
+    LATENCY_FIELD_NUMBER: _ClassVar[int]
     name: str
     replicas: _containers.RepeatedCompositeFieldContainer[Replica]
     trust: float
-    def __init__(self, name: _Optional[str] = ..., replicas: _Optional[_Iterable[_Union[Replica, _Mapping]]] = ..., trust: _Optional[float] = ...) -> None: ...
+    latency: float
+    def __init__(self, name: _Optional[str] = ..., replicas: _Optional[_Iterable[_Union[Replica, _Mapping]]] = ..., trust: _Optional[float] = ..., latency: _Optional[float] = ...) -> None: ...
 
 class GetStatusResponse(_message.Message):
-    __slots__ = ("ready", "people", "experts", "version", "detector", "gate", "identify_false_alarm_rate", "verify_false_alarm_rate", "notes", "calibrations")
+    __slots__ = ("ready", "people", "experts", "version", "detector", "gate", "identify_false_alarm_rate", "verify_false_alarm_rate", "notes", "calibrations", "role", "key_name")
     READY_FIELD_NUMBER: _ClassVar[int]
     PEOPLE_FIELD_NUMBER: _ClassVar[int]
     EXPERTS_FIELD_NUMBER: _ClassVar[int]
@@ -43,6 +46,8 @@ class GetStatusResponse(_message.Message):
     VERIFY_FALSE_ALARM_RATE_FIELD_NUMBER: _ClassVar[int]
     NOTES_FIELD_NUMBER: _ClassVar[int]
     CALIBRATIONS_FIELD_NUMBER: _ClassVar[int]
+    ROLE_FIELD_NUMBER: _ClassVar[int]
+    KEY_NAME_FIELD_NUMBER: _ClassVar[int]
     ready: bool
     people: int
     experts: _containers.RepeatedCompositeFieldContainer[ExpertStatus]
@@ -53,4 +58,6 @@ class GetStatusResponse(_message.Message):
     verify_false_alarm_rate: float
     notes: _containers.RepeatedScalarFieldContainer[str]
     calibrations: _containers.RepeatedCompositeFieldContainer[_calibration_pb2.Calibration]
-    def __init__(self, ready: bool = ..., people: _Optional[int] = ..., experts: _Optional[_Iterable[_Union[ExpertStatus, _Mapping]]] = ..., version: _Optional[str] = ..., detector: _Optional[str] = ..., gate: _Optional[_Union[_committee_pb2.GateKind, str]] = ..., identify_false_alarm_rate: _Optional[float] = ..., verify_false_alarm_rate: _Optional[float] = ..., notes: _Optional[_Iterable[str]] = ..., calibrations: _Optional[_Iterable[_Union[_calibration_pb2.Calibration, _Mapping]]] = ...) -> None: ...
+    role: _keys_pb2.Role
+    key_name: str
+    def __init__(self, ready: bool = ..., people: _Optional[int] = ..., experts: _Optional[_Iterable[_Union[ExpertStatus, _Mapping]]] = ..., version: _Optional[str] = ..., detector: _Optional[str] = ..., gate: _Optional[_Union[_committee_pb2.GateKind, str]] = ..., identify_false_alarm_rate: _Optional[float] = ..., verify_false_alarm_rate: _Optional[float] = ..., notes: _Optional[_Iterable[str]] = ..., calibrations: _Optional[_Iterable[_Union[_calibration_pb2.Calibration, _Mapping]]] = ..., role: _Optional[_Union[_keys_pb2.Role, str]] = ..., key_name: _Optional[str] = ...) -> None: ...

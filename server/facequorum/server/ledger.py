@@ -9,6 +9,8 @@ from facequorum.v1 import committee_pb2 as pb
 
 from .errors import Refusal
 from .store import DecisionStore, Record
+from .store.decisions import Explanation
+from .store.explanations import anonymous
 
 _FADING_STEP = 3600
 """Seconds for which a camera's summed evidence is reused."""
@@ -23,11 +25,12 @@ class Ledger:
         """Until a client reports otherwise, it is taken to have decided as the server would."""
         records = []
         for poll, decision in zip(polls, decisions, strict=True):
-            people = ",".join(candidate.person_id for candidate in poll.candidates)
+            shortlist = [candidate.person_id for candidate in poll.candidates]
+            people, why = ",".join(shortlist), Explanation(anonymous(decision, shortlist), poll.HasField("claim"))
             scores = pb.Poll(ballots=poll.ballots, conditions=poll.conditions).SerializeToString()
             accepted = decision.person.person_id
             records.append(
-                Record(poll.decision_id, time.time(), camera, caller, people, accepted, bool(accepted), scores)
+                Record(poll.decision_id, time.time(), camera, caller, people, accepted, bool(accepted), scores, why)
             )
         self._store.add(records)
 
@@ -47,6 +50,7 @@ class Ledger:
         poll = pb.Poll.FromString(record.poll)
         poll.candidates.extend(pb.Candidate(person_id=person_id) for person_id in record.people.split(","))
         self._store.put_lesson(record, learn(poll, truth, record.named, record.time))
+        self._store.set_truth(record.id, truth)
         self._evidence.cache_clear()
 
     def evidence(self, camera: str, experts: Sequence[str]) -> Evidence:

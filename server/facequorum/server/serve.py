@@ -6,7 +6,7 @@ import logging
 import signal
 import socket
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,21 +28,25 @@ from .errors import Refusal
 from .gateway.access import Access
 from .gateway.batcher import Batcher
 from .gateway.calibration import CalibrationService
+from .gateway.calls import procedures
+from .gateway.console import ConsoleService
 from .gateway.gallery import GalleryService
 from .gateway.keys import KeyService
 from .gateway.recognition import RecognitionService
+from .gateway.snapshots import Snapshots
 from .gateway.status import StatusService
 from .gateway.transport import OPTIONS, add_services
 from .models import Models, find_models
 from .polling import Policy
 from .store import KeyStore
+from .web import Site, WebSettings, serving
 
 if TYPE_CHECKING:
     from .actors import RayPanel
 
 log = logging.getLogger(__name__)
 
-DRAIN_SECONDS = 5.0
+DRAIN_SECONDS = 5
 ROUNDS_SECONDS = 1.0
 
 
@@ -57,16 +61,20 @@ class Settings:
     tls: Path | None = None
     mutual_tls: bool = False
     policy: Policy = field(default_factory=Policy)
+    web: WebSettings | None = None
 
 
-def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
-    """Run until SIGINT or SIGTERM. `on_ready` is given the address, with its real port."""
+def serve(settings: Settings, on_ready: Callable[[str, str], None]) -> None:
+    """Run until SIGINT or SIGTERM. `on_ready` is given the address, with its real port, and any sign-in link."""
     with ExitStack() as stack:
         stack.enter_context(_sole_user(settings.data))
         if settings.mutual_tls and not settings.tls:
             raise Refusal("INVALID_REQUEST", "Mutual TLS needs --tls, with a folder from `facequorum certs`.")
         credentials = server_credentials(settings.tls, settings.mutual_tls) if settings.tls else None
         _check_address(settings.listen, encrypted=credentials is not None)
+        site = Site(settings.web, settings.data, settings.tls, settings.mutual_tls) if settings.web else None
+        if site:
+            stack.enter_context(closing(site))
         models = find_models(settings.models)
         experts = recipes(settings.background, models.embedder)
         cv2.setNumThreads(1)
@@ -79,27 +87,31 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
         engine = Engine(settings.data / "facequorum.db", panel, experts, settings.background, settings.policy)
         stack.enter_context(closing(engine))
         stack.enter_context(engine.calibrations.working())
-        asyncio.run(_run(settings, credentials, models, engine, panel, on_ready))
+        asyncio.run(_run(settings, credentials, site, models, engine, panel, on_ready))
 
 
 async def _run(
     settings: Settings,
     credentials: grpc.ServerCredentials | None,
+    site: Site | None,
     models: Models,
     engine: Engine,
     panel: "RayPanel",
-    on_ready: Callable[[str], None],
+    on_ready: Callable[[str, str], None],
 ) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     detector, batcher, status = open_detector(models.detector), Batcher(engine), StatusService(engine, panel, models)
     access = Access(settings.tokens, KeyStore(engine.database))
+    snapshots = Snapshots(bool(site and site.settings.keep_pictures), lambda: engine.gallery.by_id.keys())
+    console = ConsoleService(engine, access, site, snapshots)
     services: list[Any] = [
-        RecognitionService(engine, batcher, detector, models.detector),
+        RecognitionService(engine, batcher, detector, models.detector, snapshots),
         GalleryService(engine, detector),
         CalibrationService(engine, detector),
         KeyService(access),
+        console,
         status,
     ]
     server = grpc.aio.server(options=OPTIONS)
@@ -114,17 +126,21 @@ async def _run(
         raise Refusal("UNAVAILABLE", f"Cannot listen on {settings.listen}.") from error
     voting = asyncio.create_task(batcher.run())
     await server.start()
-    on_ready(f"{settings.listen.rpartition(':')[0]}:{port}")
+    web = AsyncExitStack()
     try:
+        if site:
+            await web.enter_async_context(serving(site, procedures(services, access), DRAIN_SECONDS))
+        on_ready(f"{settings.listen.rpartition(':')[0]}:{port}", console.link(access.owner) if site else "")
         while not stop.is_set():
             for name in ("", *(service.descriptor.full_name for service in services)):
                 await health.set(name, HealthCheckResponse.SERVING if status.ready else HealthCheckResponse.NOT_SERVING)
             with suppress(TimeoutError):
                 await asyncio.wait_for(stop.wait(), ROUNDS_SECONDS)
+            snapshots.sweep()
             await asyncio.to_thread(_make_rounds, engine, panel)
     finally:
         await health.enter_graceful_shutdown()
-        await server.stop(DRAIN_SECONDS)
+        await asyncio.gather(server.stop(DRAIN_SECONDS), web.aclose())
         voting.cancel()
 
 

@@ -6,7 +6,7 @@ import secrets
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from facequorum.v1.keys_pb2 import ROLE_ADMIN, ROLE_DEVICE, ROLE_ENROLLER
 
@@ -17,12 +17,16 @@ _LEAST_ROLE = dict.fromkeys(
     ["Vote", "StreamVotes", "Decide", "Report", "Feedback", "GetGate", "GetDetector", "GetStatus"], ROLE_DEVICE
 ) | {"Enroll": ROLE_ENROLLER}
 """Any other RPC needs an admin."""
+CODE_LIFE, SESSION_LIFE = 3600.0, 7 * 86400.0
+MOST_PASSES = 1000
 
 
 @dataclass(frozen=True)
 class Caller:
     key: Key
     revoked: asyncio.Event = field(default_factory=asyncio.Event)
+    by_pass: bytes = b""
+    """The digest of the sign-in code or session that stands in for the key, if one does."""
 
     @property
     def is_admin(self) -> bool:
@@ -51,22 +55,49 @@ class Caller:
             watcher.cancel()
 
 
+@dataclass(frozen=True)
+class _Pass:
+    """A browser's stand-in for an admin's key. It is never stored, and ends when that key is revoked."""
+
+    caller: Caller
+    ends: float
+    is_code: bool
+
+    @property
+    def is_live(self) -> bool:
+        return time.time() < self.ends and not self.caller.revoked.is_set()
+
+
 class Access:
     def __init__(self, admin_tokens: Iterable[str], store: KeyStore) -> None:
         self._store, self._changing = store, asyncio.Lock()
-        self._owner, self._owner_digests = Caller(Key("", "", ROLE_ADMIN, 0, b"")), set(map(_digest, admin_tokens))
+        self.owner, self._owner_digests = Caller(Key("", "", ROLE_ADMIN, 0, b"")), set(map(_digest, admin_tokens))
         self._callers = {key.digest: Caller(key) for key in store.all()}
+        self._passes: dict[bytes, _Pass] = {}
 
     def authorise(self, authorization: str, rpc: str) -> Caller:
         scheme, _, token = authorization.partition(" ")
         if scheme.lower() != "bearer" or not token:
             raise Refusal("UNAUTHENTICATED", "This call needs a token, as `authorization: Bearer TOKEN`.")
         digest = _digest(token)
-        if not (caller := self._owner if digest in self._owner_digests else self._callers.get(digest)):
+        if (held := self._passes.get(digest)) and held.is_live and (rpc == "SignIn" or not held.is_code):
+            return held.caller
+        if not (caller := self.owner if digest in self._owner_digests else self._callers.get(digest)):
             raise Refusal("UNAUTHENTICATED", "The server does not accept this token: it is wrong, or was revoked.")
         if caller.key.role < _LEAST_ROLE.get(rpc, ROLE_ADMIN):
             raise Refusal("FORBIDDEN", f'The key "{caller.key.name}" may not call {rpc}.')
         return caller
+
+    def invite(self, admin: Caller) -> str:
+        """A code that can do nothing but sign in, once: it is worthless in a log or a browser's history."""
+        return self._issue(admin, CODE_LIFE, is_code=True)
+
+    def sign_in(self, admin: Caller) -> str:
+        self.sign_out(admin)
+        return self._issue(admin, SESSION_LIFE, is_code=False)
+
+    def sign_out(self, admin: Caller) -> None:
+        self._passes.pop(admin.by_pass, None)
 
     def keys(self) -> list[Key]:
         return sorted((caller.key for caller in self._callers.values()), key=lambda key: key.name)
@@ -90,6 +121,12 @@ class Access:
                 raise Refusal("NOT_FOUND", f'There is no key named "{name}".')
             await asyncio.to_thread(self._store.delete, key)
             self._callers.pop(key.digest).revoked.set()
+
+    def _issue(self, admin: Caller, life: float, is_code: bool) -> str:
+        token = secrets.token_urlsafe(24)
+        self._passes = dict([(digest, held) for digest, held in self._passes.items() if held.is_live][-MOST_PASSES:])
+        self._passes[_digest(token)] = _Pass(replace(admin, by_pass=_digest(token)), time.time() + life, is_code)
+        return token
 
     def _named(self, name: str) -> Key | None:
         return next((caller.key for caller in self._callers.values() if caller.key.name == name), None)

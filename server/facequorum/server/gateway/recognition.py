@@ -14,13 +14,17 @@ from ..inputs import Question, check_id, clean_name
 from ..polling import Answer
 from .access import Caller
 from .batcher import Batcher
+from .snapshots import Snapshots
 
 
 class RecognitionService:
     descriptor = pb.DESCRIPTOR.services_by_name["RecognitionService"]
 
-    def __init__(self, engine: Engine, batcher: Batcher, detector: Detector, detector_model: bytes) -> None:
+    def __init__(
+        self, engine: Engine, batcher: Batcher, detector: Detector, detector_model: bytes, snapshots: Snapshots
+    ) -> None:
         self._engine, self._batcher, self._detector, self._detector_model = engine, batcher, detector, detector_model
+        self._snapshots = snapshots
 
     async def Vote(self, request: pb.VoteRequest | pb.StreamVotesRequest, caller: Caller) -> pb.VoteResponse:
         answer = await self._ask(request.query, caller)
@@ -62,7 +66,9 @@ class RecognitionService:
         return pb.GetDetectorResponse(model=self._detector_model)
 
     async def _ask(self, query: pb.Query, caller: Caller) -> Answer:
-        answer = await self._batcher.ask(await to_thread(Question.read, query, self._detector, caller.key.id))
+        question = await to_thread(Question.read, query, self._detector, caller.key.id)
+        answer = await self._batcher.ask(question)
+        self._snapshots.keep(question, answer)
         if not caller.is_admin:
             _hide_names(answer)
         return answer

@@ -5,6 +5,7 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from facequorum.v1 import status_pb2 as pb
+from facequorum.v1.keys_pb2 import Role
 
 from ..engine import Engine
 from ..inputs import clean_name
@@ -37,6 +38,8 @@ class StatusService:
             identify_false_alarm_rate=policy.identify_rate,
             verify_false_alarm_rate=policy.verify_rate,
             notes=[self._models.note] if self._models.note else [],
+            role=Role.Name(caller.key.role),
+            key_name=caller.key.name,
         )
         camera = clean_name(request.camera, "camera's name", may_be_empty=True)
         status.calibrations.extend(c for c in self._engine.calibrations.list() if caller.is_admin or c.camera == camera)

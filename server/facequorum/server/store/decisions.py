@@ -10,10 +10,17 @@ import sqlalchemy as sa
 from facequorum.committee.feedback import WINDOW, Lesson
 
 from .database import Database
+from .explanations import explanations
 from .schema import decisions, lessons
 
 LIFE = 86400.0
 MOST = 100_000
+
+
+@dataclass(frozen=True)
+class Explanation:
+    decision: bytes
+    verification: bool
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,8 @@ class Record:
     accepted: str
     named: bool
     poll: bytes
+    why: Explanation | None = None
+    """Written with the record, and read by `ExplanationStore`."""
 
 
 class DecisionStore:
@@ -57,11 +66,20 @@ class DecisionStore:
             with self._database.transaction() as db:
                 db.execute(decisions.update().where(decisions.c.id == decision_id).values(named=named))
 
+    def set_truth(self, decision_id: str, person_id: str | None) -> None:
+        self.flush()
+        reviewed = explanations.update().where(explanations.c.decision_id == decision_id)
+        with self._database.transaction() as db:
+            db.execute(reviewed.values(reviewed=True, truth=person_id))
+
     def flush(self) -> None:
         with self._lock:
             if self._unwritten:
+                records = self._unwritten.values()
                 with self._database.transaction() as db:
-                    db.execute(decisions.insert(), [vars(record) for record in self._unwritten.values()])
+                    db.execute(decisions.insert(), [vars(record) for record in records])
+                    if rows := [vars(record.why) | {"decision_id": record.id} for record in records if record.why]:
+                        db.execute(explanations.insert().values(reviewed=False), rows)
                 self._unwritten.clear()
 
     def expire(self) -> None:
