@@ -39,21 +39,21 @@ def make_certificates(folder: Path, hosts: Iterable[str], devices: Iterable[str]
         )
     if (folder / "server.pem").exists() and not (folder / "ca.key").exists():
         raise Refusal("INVALID_REQUEST", f"{folder} has a certificate from another authority: choose an empty folder.")
-    names = dict.fromkeys(map(_alternative_name, [*hosts, *own_names()]))
+    names = dict.fromkeys(map(alternative_name, [*hosts, *own_names()]))
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not (folder / "ca.key").exists():
-        _issue(folder, "ca", _AUTHORITY, None, x509.BasicConstraints(ca=True, path_length=0))
+        issue(folder, "ca", _AUTHORITY, None, x509.BasicConstraints(ca=True, path_length=0))
     if (folder / "server.pem").exists():
         earlier = _read(folder / "server.pem")
         names |= dict.fromkeys(earlier.extensions.get_extension_for_class(x509.SubjectAlternativeName).value)
     as_server, as_client = (
         x509.ExtendedKeyUsage([use]) for use in (ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH)
     )
-    _issue(folder, "server", "FaceQuorum server", folder, as_server, x509.SubjectAlternativeName(list(names)))
-    _issue(folder, "client", "FaceQuorum operator", folder, as_client)
+    issue(folder, "server", "FaceQuorum server", folder, as_server, x509.SubjectAlternativeName(list(names)))
+    issue(folder, "client", "FaceQuorum operator", folder, as_client)
     for device in devices:
         (own := folder / "devices" / device).mkdir(mode=0o700, parents=True, exist_ok=True)
-        _issue(own, "client", device.encode()[:64].decode(errors="ignore"), folder, as_client)
+        issue(own, "client", device.encode()[:64].decode(errors="ignore"), folder, as_client)
         (own / "ca.pem").write_bytes((folder / "ca.pem").read_bytes())
     return [str(name.value) for name in names]
 
@@ -100,22 +100,22 @@ class HomeAuthority:
         names, day = self._issued
         return names != self.names() or datetime.date.today() - day > WEB_LIFE / 3
 
-    def issue(self) -> tuple[Path, Path]:
+    def reissue(self) -> tuple[Path, Path]:
         """A new certificate for the server, and its key."""
         names = self.names()
-        alternatives = x509.SubjectAlternativeName(map(_alternative_name, names))
+        alternatives = x509.SubjectAlternativeName(map(alternative_name, names))
         as_server = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH])
-        _issue(self._folder, "server", "FaceQuorum console", self._folder, as_server, alternatives, life=WEB_LIFE)
+        issue(self._folder, "server", "FaceQuorum console", self._folder, as_server, alternatives, life=WEB_LIFE)
         self._issued = names, datetime.date.today()
         return self._folder / "server.pem", self._folder / "server.key"
 
     def _found(self) -> None:
         permitted = [
             x509.IPAddress(ipaddress.ip_network(name.value)) if isinstance(name, x509.IPAddress) else name
-            for name in map(_alternative_name, [*_HOME_DOMAINS, *self._hosts])
+            for name in map(alternative_name, [*_HOME_DOMAINS, *self._hosts])
         ] + [x509.IPAddress(ipaddress.ip_network(network)) for network in _HOME_NETWORKS]
         limits = x509.BasicConstraints(ca=True, path_length=0), x509.NameConstraints(permitted, None)
-        _issue(self._folder, "ca", f"FaceQuorum console {os.urandom(3).hex()}", None, *limits, _SIGNS_CERTIFICATES)
+        issue(self._folder, "ca", f"FaceQuorum console {os.urandom(3).hex()}", None, *limits, _SIGNS_CERTIFICATES)
 
     def _permits(self, host: str) -> bool:
         limits = _read(self.certificate).extensions.get_extension_for_class(x509.NameConstraints).value
@@ -139,7 +139,7 @@ def own_names() -> list[str]:
     return [host, f"{host.partition('.')[0]}.local", "localhost", *addresses, "127.0.0.1", "::1"]
 
 
-def _alternative_name(host: str) -> x509.GeneralName:
+def alternative_name(host: str) -> x509.GeneralName:
     try:
         return x509.IPAddress(ipaddress.ip_address(host))
     except ValueError:
@@ -158,7 +158,7 @@ def _name(text: str) -> x509.Name:
     return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, text)])
 
 
-def _issue(
+def issue(
     folder: Path,
     stem: str,
     subject: str,

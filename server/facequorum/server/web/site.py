@@ -55,7 +55,7 @@ class Site:
             self._names[len(self._given) : len(self._given)] = names_in(tls / "server.pem")
         else:
             self.authority = HomeAuthority(data / "web-tls", self._names)
-            self.tls.load_cert_chain(*self.authority.issue())
+            self.tls.load_cert_chain(*self.authority.reissue())
 
     @property
     def address(self) -> str:
@@ -90,7 +90,7 @@ class Site:
         """New connections get a new certificate when the machine's addresses change, and before the old one ends."""
         try:
             if self.tls and self.authority and self.authority.is_stale():
-                self.tls.load_cert_chain(*self.authority.issue())
+                self.tls.load_cert_chain(*self.authority.reissue())
         except OSError as error:
             log.warning("Cannot renew the console's certificate: %s", error)
 
