@@ -94,7 +94,7 @@ def test_forgetting_leaves_no_trace(open_engine, probes, tmp_path, monkeypatch, 
     faces = [photos[-1] for photos in probes.values()]
     engine.feedback(engine.decide(faces)[2].decision_id, "Forgotten Person")
     person = engine.gallery.find("Forgotten Person")
-    traces = [b"Forgotten", person.id.encode(), *(s.image[500:540] for s in engine.gallery.samples(person.name))]
+    traces = [b"Forgotten", *(s.image[500:540] for s in engine.gallery.samples(person.name))]
 
     def on_disk():
         content = b"".join(path.read_bytes() for path in tmp_path.glob("db*"))
@@ -103,6 +103,8 @@ def test_forgetting_leaves_no_trace(open_engine, probes, tmp_path, monkeypatch, 
     assert all(on_disk())
     engine.forget(person.name)
     assert not any(on_disk())
+    with closing(sqlite3.connect(tmp_path / "db")) as db:
+        assert {row.split('"')[1] for row in db.iterdump() if person.id in row} == {"audit"}
     assert_same_scores(scores(engine, faces), scores(never, faces))
     for each in (engine, never):  # the next person takes the free column
         each.add("s40", probes["s40"][:2])
@@ -140,7 +142,7 @@ def test_one_name_is_not_given_to_two_faces(filled, probes):
 
 def test_rates_set_thresholds_for_everyone_and_for_one_person(filled, probes):
     engine = filled(identify_rate=0.0001)
-    engine.update("s5", None, 0.1)
+    engine.update("s5", {"false_alarm_rate": 0.1})
     assert [d.threshold for d in engine.decide([probes["s5"][0], probes["s6"][0]])] == pytest.approx([1, 4])
     assert engine.decide(probes["s5"][:1], claimed_name="s5")[0].threshold == pytest.approx(3)
 
@@ -207,7 +209,7 @@ def test_feedback_counts_once_and_outlives_a_restart(filled, open_engine, probes
 def test_retried_writes_are_harmless(filled, probes):
     engine = filled(people=3)
     assert engine.add("s1", probes["s1"][:4]).outcomes == [True, True, True, False]
-    assert [engine.update("s1", "Ana", None, "first").name for _ in range(2)] == ["Ana", "Ana"]
+    assert [engine.update("s1", {"name": "Ana"}, "first").name for _ in range(2)] == ["Ana", "Ana"]
     engine.forget("Ana", "second")
     engine.add("Ana", probes["s40"][:1])
     engine.forget("Ana", "second")

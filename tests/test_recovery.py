@@ -1,10 +1,7 @@
 """Processes die, and nothing is lost."""
 
-import json
 import os
 import signal
-import subprocess
-import sys
 
 import psutil
 import pytest
@@ -68,26 +65,3 @@ def test_a_server_that_may_not_start_says_why(server, tmp_path, listen, own_data
     refused = server.run("serve", "--listen", listen or server.address, "--data", tmp_path if own_data else server.data)
     assert (refused.returncode, cause in refused.stderr) == (2, True)
     assert server.run("status").returncode == 0
-
-
-CLUSTER = """
-import json, os, sys
-from facequorum.server.cluster import ray_session
-with ray_session(None):
-    import ray
-    settings = {key: value for key, value in os.environ.items() if key.startswith(("RAY_AUTH", "RAY_ENABLE"))}
-    print(json.dumps([ray.get_runtime_context().gcs_address, settings]), flush=True)
-    sys.stdin.read()
-"""
-
-
-def test_experts_can_run_on_a_ray_that_is_already_up(tmp_path, no_models, orl):
-    with subprocess.Popen([sys.executable, "-c", CLUSTER], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as cluster:
-        address, settings = json.loads(cluster.stdout.readline())
-        with Server(tmp_path, "--models", no_models, "--ray", address, **settings) as server, server.client() as client:
-            client.enroll("Ana", orl["s5"][:3])
-            assert client.identify(orl["s5"][0])[0].name == "Ana"
-            actors = [psutil.Process(pid) for pid in pids(client).values()]
-            assert set(actors) < set(psutil.Process(cluster.pid).children(recursive=True))
-        wait_for(lambda: all_ended(actors), 30)
-        assert cluster.poll() is None

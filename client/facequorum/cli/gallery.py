@@ -1,17 +1,18 @@
-"""Commands on people: enroll, people, rename, rate, forget."""
+"""Commands on people: enroll, people, rename, rate, consent, forget."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from facequorum.client import InvalidInput
 
 from . import options
-from .output import emit, error_record, progress, say, table
+from .output import emit, error_record, progress, say, table, when
 
 if TYPE_CHECKING:
     from facequorum.client import Client, Enrolled, Person
@@ -19,13 +20,24 @@ if TYPE_CHECKING:
 Connect = Callable[[], "Client"]
 
 
+def consent_and_expiry(command: Callable[..., Any]) -> Callable[..., Any]:
+    def moment(text: str) -> float:
+        return 0.0 if text == "never" else datetime.fromisoformat(text).timestamp()
+
+    command = click.option("--consent", metavar="TEXT", help="A record of how the person agreed.")(command)
+    return click.option(
+        "--expires", type=moment, metavar="DATE", help="When to forget them: 2030-01-31, 2030-01-31T18:00Z or never."
+    )(command)
+
+
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--name", help="Whom the photos show. Without it, each subfolder's name is a person's.")
 @click.option("--force", is_flag=True, help="Accept a face that clearly is another enrolled person's.")
+@consent_and_expiry
 @options.cropped
 @options.connected
-def enroll(connect: Connect, paths: tuple[Path], name: str | None, force: bool, cropped: bool, as_json: bool) -> int:
+def enroll(connect: Connect, paths: tuple[Path], name: str | None, as_json: bool, **how: Any) -> int:
     """Enrol a FOLDER with a subfolder for each person, or PHOTOS of one person with --name.
 
     Running it again adds only what is new.
@@ -40,7 +52,7 @@ def enroll(connect: Connect, paths: tuple[Path], name: str | None, force: bool, 
         raise click.UsageError(f"There are no pictures in {', '.join(map(str, paths))}.")
     counts = Counter[str]()
     with connect() as client:
-        for photo, person, result in progress(_enrol(client, albums, cropped, force), "Enrolling", total):
+        for photo, person, result in progress(_enrol(client, albums, how), "Enrolling", total):
             counts["refused" if result.error else "already there" if result.duplicate else "enrolled"] += 1
             if as_json:
                 error = error_record(result.error)
@@ -53,7 +65,7 @@ def enroll(connect: Connect, paths: tuple[Path], name: str | None, force: bool, 
 
 
 def _enrol(
-    client: "Client", albums: list[tuple[str | None, list[Path]]], cropped: bool, force: bool
+    client: "Client", albums: list[tuple[str | None, list[Path]]], how: dict[str, Any]
 ) -> Iterator[tuple[Path, str | None, "Enrolled"]]:
     """People go one at a time: the order of enrolment picks the cohort, and an import should be repeatable."""
     from facequorum.client import Enrolled
@@ -64,7 +76,7 @@ def _enrol(
                 raise InvalidInput(
                     "INVALID_REQUEST", "This picture is in no person's subfolder: move it, or use --name."
                 )
-            results = client.enroll(person, photos, cropped=cropped, force=force)
+            results = client.enroll(person, photos, **how)
         except InvalidInput as error:
             results = [Enrolled(error)] * len(photos)
         yield from ((photo, person, result) for photo, result in zip(photos, results, strict=True))
@@ -98,6 +110,16 @@ def rate(connect: Connect, name: str, rate: float | None, as_json: bool) -> None
         _show([client.set_false_alarm_rate(name, rate)], as_json)
 
 
+@click.command("consent")
+@click.argument("name")
+@consent_and_expiry
+@options.connected
+def amend(connect: Connect, name: str, consent: str | None, expires: float | None, as_json: bool) -> None:
+    """Show or change a person's record of consent, and when they are to be forgotten."""
+    with connect() as client:
+        _show([client.set_consent(name, consent, expires=expires)], as_json)
+
+
 @click.command()
 @click.argument("name")
 @options.connected
@@ -116,9 +138,10 @@ def _show(people: list["Person"], as_json: bool) -> None:
         for person in people:
             emit(asdict(person))
     elif people:
-        table(["Name", "Pictures", "False-alarm rate"], [(p.name, p.samples, p.false_alarm_rate or "") for p in people])
+        rows = [(p.name, p.samples, p.false_alarm_rate or "", when(p.expires), p.consent) for p in people]
+        table(["Name", "Pictures", "False-alarm rate", "Expires", "Consent"], rows)
     else:
         say("Nobody is enrolled yet. Try: facequorum enroll --name NAME PHOTO")
 
 
-COMMANDS = [enroll, people, rename, rate, forget]
+COMMANDS = [enroll, people, rename, rate, amend, forget]

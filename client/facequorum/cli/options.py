@@ -28,6 +28,9 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines
 cropped = click.option("--cropped", is_flag=True, help="Each picture is already one tight face.")
 camera = click.option("--camera", default="", metavar="NAME", help="The camera, which has its own feedback.")
 data = setting("--data", type=FOLDER, metavar="DIR", help="The server's data folder.")
+database = setting("--database", metavar="URL", help="PostgreSQL, in place of the SQLite file in the data folder.")
+monitor = setting("--monitor-listen", metavar="HOST:PORT", help="Serve /metrics, /healthz and /readyz, in plain HTTP.")
+log_format = setting("--log-format", type=click.Choice(["text", "json"]), default="text", help="For standard error.")
 
 
 def connected(command: Callable[..., Any]) -> Callable[..., Any]:

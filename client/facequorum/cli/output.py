@@ -3,6 +3,7 @@
 import json
 import logging
 import sys
+import time
 import traceback
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -14,6 +15,7 @@ T = TypeVar("T")
 
 _SERVER_EXTRAS = {"alembic", "filelock", "grpc_health", "huggingface_hub", "onnx", "ray", "scipy", "sklearn"}
 _SERVER_EXTRAS |= {"cryptography", "grpc_reflection", "matplotlib", "psutil", "sqlalchemy", "threadpoolctl"}
+_SERVER_EXTRAS |= {"prometheus_client", "psycopg"}
 
 
 def emit(record: Any) -> None:
@@ -31,6 +33,18 @@ def plain(text: object) -> str:
 
 def say(text: str, err: bool = False) -> None:
     click.echo(plain(text), err=err)
+
+
+def when(moment: float | None) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(moment)) if moment else ""
+
+
+def announce(text: str, log_format: str) -> None:
+    """A server's news. Where the log is JSON, nothing else may be printed."""
+    if log_format == "json":
+        logging.getLogger("facequorum").info("%s", text)
+    else:
+        say(text)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:

@@ -16,8 +16,9 @@ from . import console, options
 from .calibration import show_calibrations
 from .gallery import Connect
 from .options import setting
-from .output import emit, progress, say, start_logging, table
+from .output import announce, emit, progress, say, start_logging, table
 
+POSITIVE = click.FloatRange(1, 1e6)
 models_folder = setting(
     "--models", type=options.FOLDER, metavar="DIR", help="A folder with models.toml. By default, the hub's models."
 )
@@ -64,7 +65,20 @@ def engine_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @setting("--token", help="An admin's token to accept, beside the one that is kept in the data folder.")
 @setting("--tls", type=options.FOLDER, metavar="DIR", help="A folder from `facequorum certs`. Needed beyond loopback.")
 @setting("--mutual-tls", is_flag=True, help="Also require each client to have a certificate.")
-@setting("--ray", metavar="ADDRESS", help="A Ray cluster to use. By default, a private one is started.")
+@options.database
+@setting("--ray", metavar="HOST:PORT", help="The head of a Ray cluster. By default, a private Ray is started.")
+@setting("--ray-secrets", type=options.FOLDER, metavar="DIR", help="A folder from `facequorum node-secrets`.")
+@setting(
+    "--replicas",
+    default="",
+    metavar="[EXPERT=]LEAST[:MOST],...",
+    help="Each expert's replicas. By default from 1 to half the cores, while a core is free.",
+)
+@setting("--shrink-after", type=POSITIVE, default=60.0, metavar="SECONDS", help="How long a spare replica is kept.")
+@setting("--expert-deadline", type=POSITIVE, default=5.0, metavar="SECONDS", help="How long to wait for an expert.")
+@setting("--rate-limit", type=POSITIVE, default=5000.0, metavar="N", help="Requests a second, for each key.")
+@options.monitor
+@options.log_format
 @engine_options
 def serve(
     data: Path | None,
@@ -72,12 +86,15 @@ def serve(
     web_listen: str | None,
     web_host: tuple[str],
     keep_pictures: bool,
+    log_format: str,
     **settings: Any,
 ) -> None:
     """Run the server until Ctrl-C or SIGTERM."""
+    from facequorum.server.logs import log_as
     from facequorum.server.serve import Settings, serve
     from facequorum.server.web import WebSettings
 
+    log_as(log_format)
     web = None if web_listen == "off" else WebSettings(console.FILES, web_listen, web_host, keep_pictures)
     folder = data or local.default_data()
     kept = local.admin_token(folder)
@@ -87,8 +104,8 @@ def serve(
             if link:
                 stack.enter_context(console.announced(folder, link))
             stack.enter_context(local.announced(folder, address, settings["tls"]))
-            say(f"FaceQuorum is ready on {address}, with its data in {folder}")
-            if link:
+            announce(f"FaceQuorum is ready on {address}, with its data in {folder}", log_format)
+            if link and log_format == "text":  # a log that is collected gets no secret
                 console.show_link(link)
 
         serve(Settings(data=folder, tokens=[kept, token or kept], web=web, **settings), on_ready)
@@ -120,8 +137,16 @@ def status(connect: Connect, wait: float, camera: str, as_json: bool) -> int:
         say(f"FaceQuorum {found.version} is {'ready' if found.ready else 'not ready'}. People: {found.people}.")
         say(f"Detector: {found.detector}. Gate: {found.gate}.")
         say(f"False-alarm rates: {found.identify_rate:g} to identify, {found.verify_rate:g} to verify.")
-        rows = [(e.name, ", ".join(str(r.pid) for r in e.replicas) or "down", f"{e.trust:.2f}") for e in found.experts]
-        table(["Expert", "Process", "Trust"], rows)
+        rows = [
+            (
+                e.name,
+                ", ".join(str(r.pid) for r in e.replicas) or "down",
+                f"{e.trust:.2f}",
+                f"{1000 * e.latency:.1f} ms",
+            )
+            for e in found.experts
+        ]
+        table(["Expert", "Process", "Trust", "A call takes"], rows)
         show_calibrations(found.calibrations)
         for note in found.notes:
             say(note)

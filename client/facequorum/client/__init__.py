@@ -7,10 +7,11 @@ from .errors import AuthError, FaceQuorumError, InvalidInput, NotFound, Unavaila
 
 if TYPE_CHECKING:
     from .clients import AsyncClient, Client
-    from .results import Calibration, Candidate, Decision, Enrolled, ExpertStatus, Key, Person, Status, Vote
+    from .results import AuditEntry, Calibration, Candidate, Decision, Enrolled, ExpertStatus, Key, Person, Status, Vote
 
 __all__ = [
     "AsyncClient",
+    "AuditEntry",
     "AuthError",
     "Calibration",
     "Candidate",

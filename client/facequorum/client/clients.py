@@ -11,7 +11,7 @@ import grpc
 
 from facequorum.vision import PictureError
 
-from . import calibration
+from . import calibration, records
 from .errors import error_for
 from .local import Target
 from .operations import Operations, Steps
@@ -109,6 +109,9 @@ class Client(_Base):
     rename = _blocking(Operations.rename)
     set_false_alarm_rate = _blocking(Operations.set_false_alarm_rate)
     forget = _blocking(Operations.forget)
+    set_consent = _blocking(records.set_consent)
+    export = _blocking(records.export)
+    audit = _blocking(records.audit)
     status = _blocking(Operations.status)
     calibrate = _blocking(calibration.calibrate)
     forget_calibration = _blocking(calibration.forget_calibration)
@@ -150,6 +153,9 @@ class AsyncClient(_Base):
     rename = _awaitable(Operations.rename)
     set_false_alarm_rate = _awaitable(Operations.set_false_alarm_rate)
     forget = _awaitable(Operations.forget)
+    set_consent = _awaitable(records.set_consent)
+    export = _awaitable(records.export)
+    audit = _awaitable(records.audit)
     status = _awaitable(Operations.status)
     calibrate = _awaitable(calibration.calibrate)
     forget_calibration = _awaitable(calibration.forget_calibration)

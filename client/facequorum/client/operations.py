@@ -22,6 +22,7 @@ from facequorum.vision import PictureSource
 from facequorum.vision.pictures import read_file
 
 from .errors import FaceQuorumError, error_for
+from .records import Moment, unix_time
 from .results import Decision, Enrolled, Key, Person, Status
 
 T = TypeVar("T")
@@ -44,10 +45,13 @@ class Operations:
         *,
         cropped: bool = False,
         force: bool = False,
+        consent: str | None = None,
+        expires: Moment | None = None,
     ) -> Steps[list[Enrolled]]:
         """Add pictures of one person, and get a result for each. A refused picture does not stop the others.
 
-        `force` accepts a face that clearly is another enrolled person's.
+        `force` accepts a face that clearly is another enrolled person's. `consent` records how the person agreed.
+        At `expires`, the server forgets them.
         """
         detector = yield from self.detector()
         single = isinstance(pictures, str | bytes | Path | vision.Picture) or hasattr(pictures, "dtype")
@@ -57,7 +61,9 @@ class Operations:
             yield partial(list, (_sample(p, detector, cropped) for p in islice(remaining, _ENROLLED_TOGETHER)))
         ):
             samples = [sample for sample in read if isinstance(sample, gallery_pb2.Sample)]
-            request = gallery_pb2.EnrollRequest(name=name, samples=samples, force=force)
+            request = gallery_pb2.EnrollRequest(
+                name=name, samples=samples, force=force, consent=consent, expires=unix_time(expires)
+            )
             answers = iter((yield request).results if samples else ())
             for sample in read:
                 if isinstance(sample, FaceQuorumError):

@@ -81,10 +81,30 @@ class Person:
     name: str
     samples: int
     false_alarm_rate: float | None
+    id: str = ""
+    """How the audit log names them."""
+    consent: str = ""
+    expires: float | None = None
+    """When the server will forget them, in Unix time."""
 
     @classmethod
     def from_proto(cls, person: gallery_pb2.Person) -> "Person":
-        return cls(person.name, person.samples, person.false_alarm_rate or None)
+        rate, expires = person.false_alarm_rate or None, person.expires or None
+        return cls(person.name, person.samples, rate, person.person_id, person.consent, expires)
+
+
+@dataclass(frozen=True)
+class AuditEntry:
+    time: float
+    actor: str
+    """A key's id, or owner, server or operator."""
+    action: str
+    subject: str
+    """A person's id, or a key's."""
+
+    @classmethod
+    def from_proto(cls, entry: gallery_pb2.AuditEntry) -> "AuditEntry":
+        return cls(entry.time, entry.actor, entry.action, entry.subject)
 
 
 @dataclass(frozen=True)
@@ -92,10 +112,11 @@ class Key:
     name: str
     role: str
     created: float
+    id: str = ""
 
     @classmethod
     def from_proto(cls, key: keys_pb2.Key) -> "Key":
-        return cls(key.name, _word(keys_pb2.Role, key.role), key.created)
+        return cls(key.name, _word(keys_pb2.Role, key.role), key.created, key.key_id)
 
 
 @dataclass(frozen=True)
@@ -109,6 +130,8 @@ class ExpertStatus:
     name: str
     replicas: list[Replica]
     trust: float
+    latency: float = 0.0
+    """Its recent seconds on one call."""
 
 
 @dataclass(frozen=True)
@@ -161,7 +184,10 @@ class Status:
         return cls(
             status.ready,
             status.people,
-            [ExpertStatus(e.name, [Replica(r.pid, r.node) for r in e.replicas], e.trust) for e in status.experts],
+            [
+                ExpertStatus(e.name, [Replica(r.pid, r.node) for r in e.replicas], e.trust, e.latency)
+                for e in status.experts
+            ],
             status.version,
             status.detector,
             _word(committee_pb2.GateKind, status.gate),

@@ -9,14 +9,14 @@ import grpc
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
-from facequorum.v1 import calibration_pb2, gallery_pb2, keys_pb2, recognition_pb2, status_pb2
+from facequorum.v1 import calibration_pb2, console_pb2, gallery_pb2, keys_pb2, recognition_pb2, status_pb2
 
 from .errors import FaceQuorumError, error_for
 from .local import Target
 
 RPCS = {
     rpc.input_type.full_name: rpc
-    for module in (calibration_pb2, gallery_pb2, keys_pb2, recognition_pb2, status_pb2)
+    for module in (calibration_pb2, console_pb2, gallery_pb2, keys_pb2, recognition_pb2, status_pb2)
     for service in module.DESCRIPTOR.services_by_name.values()
     for rpc in service.methods
 }

@@ -1,3 +1,4 @@
+from facequorum.v1 import committee_pb2 as _committee_pb2
 from facequorum.v1 import face_pb2 as _face_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
@@ -7,16 +8,20 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Person(_message.Message):
-    __slots__ = ("person_id", "name", "samples", "false_alarm_rate")
+    __slots__ = ("person_id", "name", "samples", "false_alarm_rate", "consent", "expires")
     PERSON_ID_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     SAMPLES_FIELD_NUMBER: _ClassVar[int]
     FALSE_ALARM_RATE_FIELD_NUMBER: _ClassVar[int]
+    CONSENT_FIELD_NUMBER: _ClassVar[int]
+    EXPIRES_FIELD_NUMBER: _ClassVar[int]
     person_id: str
     name: str
     samples: int
     false_alarm_rate: float
-    def __init__(self, person_id: _Optional[str] = ..., name: _Optional[str] = ..., samples: _Optional[int] = ..., false_alarm_rate: _Optional[float] = ...) -> None: ...
+    consent: str
+    expires: float
+    def __init__(self, person_id: _Optional[str] = ..., name: _Optional[str] = ..., samples: _Optional[int] = ..., false_alarm_rate: _Optional[float] = ..., consent: _Optional[str] = ..., expires: _Optional[float] = ...) -> None: ...
 
 class Sample(_message.Message):
     __slots__ = ("face", "photo", "source_digest")
@@ -29,22 +34,28 @@ class Sample(_message.Message):
     def __init__(self, face: _Optional[_Union[_face_pb2.FaceCrop, _Mapping]] = ..., photo: _Optional[_Union[_face_pb2.Photo, _Mapping]] = ..., source_digest: _Optional[bytes] = ...) -> None: ...
 
 class EnrollRequest(_message.Message):
-    __slots__ = ("name", "samples", "force")
+    __slots__ = ("name", "samples", "force", "consent", "expires")
     NAME_FIELD_NUMBER: _ClassVar[int]
     SAMPLES_FIELD_NUMBER: _ClassVar[int]
     FORCE_FIELD_NUMBER: _ClassVar[int]
+    CONSENT_FIELD_NUMBER: _ClassVar[int]
+    EXPIRES_FIELD_NUMBER: _ClassVar[int]
     name: str
     samples: _containers.RepeatedCompositeFieldContainer[Sample]
     force: bool
-    def __init__(self, name: _Optional[str] = ..., samples: _Optional[_Iterable[_Union[Sample, _Mapping]]] = ..., force: bool = ...) -> None: ...
+    consent: str
+    expires: float
+    def __init__(self, name: _Optional[str] = ..., samples: _Optional[_Iterable[_Union[Sample, _Mapping]]] = ..., force: bool = ..., consent: _Optional[str] = ..., expires: _Optional[float] = ...) -> None: ...
 
 class SampleResult(_message.Message):
-    __slots__ = ("error", "duplicate")
+    __slots__ = ("error", "duplicate", "reason")
     ERROR_FIELD_NUMBER: _ClassVar[int]
     DUPLICATE_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
     error: _face_pb2.Error
     duplicate: bool
-    def __init__(self, error: _Optional[_Union[_face_pb2.Error, _Mapping]] = ..., duplicate: bool = ...) -> None: ...
+    reason: _committee_pb2.Reason
+    def __init__(self, error: _Optional[_Union[_face_pb2.Error, _Mapping]] = ..., duplicate: bool = ..., reason: _Optional[_Union[_committee_pb2.Reason, str]] = ...) -> None: ...
 
 class EnrollResponse(_message.Message):
     __slots__ = ("results", "person")
@@ -55,32 +66,40 @@ class EnrollResponse(_message.Message):
     def __init__(self, results: _Optional[_Iterable[_Union[SampleResult, _Mapping]]] = ..., person: _Optional[_Union[Person, _Mapping]] = ...) -> None: ...
 
 class ListPeopleRequest(_message.Message):
-    __slots__ = ("page_size", "page_token")
+    __slots__ = ("page_size", "page_token", "query")
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    QUERY_FIELD_NUMBER: _ClassVar[int]
     page_size: int
     page_token: str
-    def __init__(self, page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    query: str
+    def __init__(self, page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., query: _Optional[str] = ...) -> None: ...
 
 class ListPeopleResponse(_message.Message):
-    __slots__ = ("people", "next_page_token")
+    __slots__ = ("people", "next_page_token", "total")
     PEOPLE_FIELD_NUMBER: _ClassVar[int]
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_FIELD_NUMBER: _ClassVar[int]
     people: _containers.RepeatedCompositeFieldContainer[Person]
     next_page_token: str
-    def __init__(self, people: _Optional[_Iterable[_Union[Person, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+    total: int
+    def __init__(self, people: _Optional[_Iterable[_Union[Person, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., total: _Optional[int] = ...) -> None: ...
 
 class UpdatePersonRequest(_message.Message):
-    __slots__ = ("name", "new_name", "false_alarm_rate", "request_id")
+    __slots__ = ("name", "new_name", "false_alarm_rate", "request_id", "consent", "expires")
     NAME_FIELD_NUMBER: _ClassVar[int]
     NEW_NAME_FIELD_NUMBER: _ClassVar[int]
     FALSE_ALARM_RATE_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    CONSENT_FIELD_NUMBER: _ClassVar[int]
+    EXPIRES_FIELD_NUMBER: _ClassVar[int]
     name: str
     new_name: str
     false_alarm_rate: float
     request_id: str
-    def __init__(self, name: _Optional[str] = ..., new_name: _Optional[str] = ..., false_alarm_rate: _Optional[float] = ..., request_id: _Optional[str] = ...) -> None: ...
+    consent: str
+    expires: float
+    def __init__(self, name: _Optional[str] = ..., new_name: _Optional[str] = ..., false_alarm_rate: _Optional[float] = ..., request_id: _Optional[str] = ..., consent: _Optional[str] = ..., expires: _Optional[float] = ...) -> None: ...
 
 class UpdatePersonResponse(_message.Message):
     __slots__ = ("person",)
@@ -99,3 +118,82 @@ class ForgetRequest(_message.Message):
 class ForgetResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
+
+class ExportPersonRequest(_message.Message):
+    __slots__ = ("name",)
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    def __init__(self, name: _Optional[str] = ...) -> None: ...
+
+class KeptSample(_message.Message):
+    __slots__ = ("image", "size", "source_digest", "time")
+    IMAGE_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_DIGEST_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    image: bytes
+    size: float
+    source_digest: bytes
+    time: float
+    def __init__(self, image: _Optional[bytes] = ..., size: _Optional[float] = ..., source_digest: _Optional[bytes] = ..., time: _Optional[float] = ...) -> None: ...
+
+class Sighting(_message.Message):
+    __slots__ = ("decision_id", "time", "camera")
+    DECISION_ID_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    CAMERA_FIELD_NUMBER: _ClassVar[int]
+    decision_id: str
+    time: float
+    camera: str
+    def __init__(self, decision_id: _Optional[str] = ..., time: _Optional[float] = ..., camera: _Optional[str] = ...) -> None: ...
+
+class ExportPersonResponse(_message.Message):
+    __slots__ = ("person", "samples", "templates", "sightings", "audit")
+    class TemplatesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: bytes
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
+    PERSON_FIELD_NUMBER: _ClassVar[int]
+    SAMPLES_FIELD_NUMBER: _ClassVar[int]
+    TEMPLATES_FIELD_NUMBER: _ClassVar[int]
+    SIGHTINGS_FIELD_NUMBER: _ClassVar[int]
+    AUDIT_FIELD_NUMBER: _ClassVar[int]
+    person: Person
+    samples: _containers.RepeatedCompositeFieldContainer[KeptSample]
+    templates: _containers.ScalarMap[str, bytes]
+    sightings: _containers.RepeatedCompositeFieldContainer[Sighting]
+    audit: _containers.RepeatedCompositeFieldContainer[AuditEntry]
+    def __init__(self, person: _Optional[_Union[Person, _Mapping]] = ..., samples: _Optional[_Iterable[_Union[KeptSample, _Mapping]]] = ..., templates: _Optional[_Mapping[str, bytes]] = ..., sightings: _Optional[_Iterable[_Union[Sighting, _Mapping]]] = ..., audit: _Optional[_Iterable[_Union[AuditEntry, _Mapping]]] = ...) -> None: ...
+
+class AuditEntry(_message.Message):
+    __slots__ = ("time", "actor", "action", "subject")
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    ACTOR_FIELD_NUMBER: _ClassVar[int]
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    SUBJECT_FIELD_NUMBER: _ClassVar[int]
+    time: float
+    actor: str
+    action: str
+    subject: str
+    def __init__(self, time: _Optional[float] = ..., actor: _Optional[str] = ..., action: _Optional[str] = ..., subject: _Optional[str] = ...) -> None: ...
+
+class ListAuditRequest(_message.Message):
+    __slots__ = ("page_size", "page_token", "subject")
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    SUBJECT_FIELD_NUMBER: _ClassVar[int]
+    page_size: int
+    page_token: str
+    subject: str
+    def __init__(self, page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., subject: _Optional[str] = ...) -> None: ...
+
+class ListAuditResponse(_message.Message):
+    __slots__ = ("entries", "next_page_token")
+    ENTRIES_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    entries: _containers.RepeatedCompositeFieldContainer[AuditEntry]
+    next_page_token: str
+    def __init__(self, entries: _Optional[_Iterable[_Union[AuditEntry, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...

@@ -55,6 +55,16 @@ class GalleryServiceStub(object):
                 request_serializer=facequorum_dot_v1_dot_gallery__pb2.ForgetRequest.SerializeToString,
                 response_deserializer=facequorum_dot_v1_dot_gallery__pb2.ForgetResponse.FromString,
                 _registered_method=True)
+        self.ExportPerson = channel.unary_unary(
+                '/facequorum.v1.GalleryService/ExportPerson',
+                request_serializer=facequorum_dot_v1_dot_gallery__pb2.ExportPersonRequest.SerializeToString,
+                response_deserializer=facequorum_dot_v1_dot_gallery__pb2.ExportPersonResponse.FromString,
+                _registered_method=True)
+        self.ListAudit = channel.unary_unary(
+                '/facequorum.v1.GalleryService/ListAudit',
+                request_serializer=facequorum_dot_v1_dot_gallery__pb2.ListAuditRequest.SerializeToString,
+                response_deserializer=facequorum_dot_v1_dot_gallery__pb2.ListAuditResponse.FromString,
+                _registered_method=True)
 
 
 class GalleryServiceServicer(object):
@@ -76,7 +86,7 @@ class GalleryServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def UpdatePerson(self, request, context):
-        """Renames a person, or sets their own false-alarm rate.
+        """Renames a person, or sets their own false-alarm rate, consent or expiry.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -84,6 +94,20 @@ class GalleryServiceServicer(object):
 
     def Forget(self, request, context):
         """Erases a person's name, pictures and templates.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExportPerson(self, request, context):
+        """Gives all that is kept about one person, and notes that in the audit log.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListAudit(self, request, context):
+        """Lists who did what to whom, the oldest first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -111,6 +135,16 @@ def add_GalleryServiceServicer_to_server(servicer, server):
                     servicer.Forget,
                     request_deserializer=facequorum_dot_v1_dot_gallery__pb2.ForgetRequest.FromString,
                     response_serializer=facequorum_dot_v1_dot_gallery__pb2.ForgetResponse.SerializeToString,
+            ),
+            'ExportPerson': grpc.unary_unary_rpc_method_handler(
+                    servicer.ExportPerson,
+                    request_deserializer=facequorum_dot_v1_dot_gallery__pb2.ExportPersonRequest.FromString,
+                    response_serializer=facequorum_dot_v1_dot_gallery__pb2.ExportPersonResponse.SerializeToString,
+            ),
+            'ListAudit': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListAudit,
+                    request_deserializer=facequorum_dot_v1_dot_gallery__pb2.ListAuditRequest.FromString,
+                    response_serializer=facequorum_dot_v1_dot_gallery__pb2.ListAuditResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -222,6 +256,60 @@ class GalleryService(object):
             '/facequorum.v1.GalleryService/Forget',
             facequorum_dot_v1_dot_gallery__pb2.ForgetRequest.SerializeToString,
             facequorum_dot_v1_dot_gallery__pb2.ForgetResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportPerson(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/facequorum.v1.GalleryService/ExportPerson',
+            facequorum_dot_v1_dot_gallery__pb2.ExportPersonRequest.SerializeToString,
+            facequorum_dot_v1_dot_gallery__pb2.ExportPersonResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListAudit(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/facequorum.v1.GalleryService/ListAudit',
+            facequorum_dot_v1_dot_gallery__pb2.ListAuditRequest.SerializeToString,
+            facequorum_dot_v1_dot_gallery__pb2.ListAuditResponse.FromString,
             options,
             channel_credentials,
             insecure,

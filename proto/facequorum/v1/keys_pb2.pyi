@@ -18,14 +18,16 @@ ROLE_ENROLLER: Role
 ROLE_ADMIN: Role
 
 class Key(_message.Message):
-    __slots__ = ("name", "role", "created")
+    __slots__ = ("name", "role", "created", "key_id")
     NAME_FIELD_NUMBER: _ClassVar[int]
     ROLE_FIELD_NUMBER: _ClassVar[int]
     CREATED_FIELD_NUMBER: _ClassVar[int]
+    KEY_ID_FIELD_NUMBER: _ClassVar[int]
     name: str
     role: Role
     created: float
-    def __init__(self, name: _Optional[str] = ..., role: _Optional[_Union[Role, str]] = ..., created: _Optional[float] = ...) -> None: ...
+    key_id: str
+    def __init__(self, name: _Optional[str] = ..., role: _Optional[_Union[Role, str]] = ..., created: _Optional[float] = ..., key_id: _Optional[str] = ...) -> None: ...
 
 class CreateKeyRequest(_message.Message):
     __slots__ = ("name", "role", "request_id")

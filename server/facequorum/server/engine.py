@@ -1,25 +1,29 @@
 """Everything that the server does, apart from the wire. `evaluate` runs the same engine on a scratch store."""
 
 import logging
-import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
 from facequorum.experts import Background, Recipe
 from facequorum.v1 import face_pb2
+from facequorum.vision import Array
 
 from .calibration import Calibrations
 from .errors import Refusal
-from .gallery import MAX_SAMPLES, Gallery
+from .gallery import MAX_SAMPLES, Details, Gallery
 from .inputs import NewSample, Probe, Question
 from .ledger import Ledger
+from .locks import ReadWriteLock, Reusable
 from .panel import Panel
 from .polling import Answer, Policy, Pollster
 from .rules import Rules
-from .store import Database, DecisionStore, PeopleStore, Person
+from .store import AuditLog, Database, DecisionStore, PeopleStore, Person, StoredSample
+from .store.audit import SERVER, Entry
+from .store.people import erase
 
 log = logging.getLogger(__name__)
 
@@ -36,34 +40,99 @@ class Enrolment:
     person: Person | None
 
 
+@dataclass(frozen=True)
+class Dossier:
+    """All that is kept about one person."""
+
+    person: Person
+    samples: list[StoredSample]
+    templates: Mapping[str, Array]
+    sightings: list[tuple[str, float, str]]
+    audit: list[Entry]
+
+
 class Engine:
-    """Thread-safe: one operation runs at a time, so each sees one state of the gallery."""
+    """Thread-safe. Votes run together, and each sees one state of the gallery.
+
+    Writers take `turn`, one at a time among all gateways, and keep votes out only while a change takes effect.
+    An `actor` is the id of the key that asks.
+    """
 
     def __init__(
-        self, path: Path, panel: Panel, recipes: Mapping[str, Recipe], background: Background, policy: Policy
+        self, place: Path | str, panel: Panel, recipes: Mapping[str, Recipe], background: Background, policy: Policy
     ) -> None:
-        self.lock = threading.RLock()
+        self._votes, self._in_step = ReadWriteLock(), False
+        self.reading = self._votes.reading
+        """Keeps the gallery still, beside other readers."""
+        self.lock = Reusable(self._alone)
+        """The turn, with all readers kept out."""
         self.policy, self.experts = policy, list(recipes)
         self.rules = Rules.unpack(background.sections["committee"])
-        self.database = Database(path)
+        self.database = Database(place)
+        self.audit = AuditLog(self.database)
         self._decisions = DecisionStore(self.database)
         self._ledger = Ledger(self._decisions)
-        people = PeopleStore(self.database, {name: recipe.key for name, recipe in recipes.items()})
-        self.gallery = Gallery(people, panel, len(background.sections["synthetic"]))
+        self._people = PeopleStore(self.database, {name: recipe.key for name, recipe in recipes.items()})
+        with self.database.turn(patient=True):
+            synthetic = len(background.sections["synthetic"])
+            self.gallery = Gallery(self._people, self.audit, panel, synthetic, self._votes.writing)
         self._pollster = Pollster(self.gallery, self._ledger, self.rules, policy, self.experts)
         self.gate = self._pollster.gate
         self.calibrations = Calibrations(self, panel, recipes, background)
 
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """The sole right to change the gallery, which is first brought up to date. Re-entrant."""
+        self._votes.check_not_reading()
+        with self.database.turn():
+            if self._in_step:
+                yield
+                return
+            self._follow_others()
+            self._in_step = True
+            try:
+                yield
+            finally:
+                self._in_step = False
+
+    def catch_up(self) -> None:
+        """Put in force whatever another gateway has acknowledged, and forget those whose time has come."""
+        behind = not self._in_step and self.audit.latest_change() > self.gallery.seen
+        if behind or self.gallery.next_expiry <= time.time():
+            with self.turn():
+                for person in self.gallery.expired(time.time()):
+                    self._erase(person, "", SERVER, "expired")
+
     def vote(self, questions: Sequence[Question]) -> list[Answer | Refusal]:
-        with self.lock:
+        self.catch_up()
+        with self.reading:
             answers = self._pollster.answer(questions)
             for question, answer in zip(questions, answers, strict=True):
                 if isinstance(answer, Answer):
                     self._ledger.record(answer.polls, answer.decisions, question.camera, question.caller)
-            return answers
+        if self.database.shared:  # the report may go to another gateway
+            with suppress(Refusal):
+                self._decisions.flush()
+        return answers
 
-    def enroll(self, name: str, samples: Sequence[NewSample], force: bool = False) -> Enrolment:
-        with self.lock:
+    def enroll(
+        self,
+        name: str,
+        samples: Sequence[NewSample],
+        force: bool = False,
+        details: Mapping[str, object] = {},
+        actor: str = "",
+        may_amend: bool = True,
+    ) -> Enrolment:
+        """Without `may_amend`, the details of someone already enrolled cannot be changed."""
+        self.catch_up()
+        with self.turn():
+            before = self.gallery.get(name)
+            amended = before and any(getattr(before, field) != value for field, value in details.items())
+            if amended and not may_amend:
+                raise Refusal(
+                    "FORBIDDEN", "Only an admin may change the consent or expiry of someone already enrolled."
+                )
             earlier = self.gallery.samples(name)
             known = {key for sample in earlier for key in (sample.digest, sample.image)}
             unseen = [s for s in samples if not known & {s.stored.digest, s.stored.image}]
@@ -83,22 +152,35 @@ class Engine:
                     new.append(sample)
                     outcomes.append(False)
             if new:
-                self.gallery.add(name, earlier, new)
+                self.gallery.add(name, earlier, new, details, actor)
+            elif amended:
+                self.gallery.update(name, details, "", actor)
             return Enrolment(outcomes, self.gallery.get(name))
 
     def people(self) -> list[Person]:
-        with self.lock:
+        self.catch_up()
+        with self.reading:
             return list(self.gallery.by_id.values())
 
-    def update(self, name: str, new_name: str | None, false_alarm_rate: float | None, request_id: str = "") -> Person:
-        with self.lock:
-            return self.gallery.update(name, new_name, false_alarm_rate, request_id)
+    def update(self, name: str, details: Details, request_id: str = "", actor: str = "") -> Person:
+        self.catch_up()
+        with self.turn():
+            return self.gallery.update(name, details, request_id, actor)
 
-    def forget(self, name: str, request_id: str = "") -> None:
-        with self.lock:
+    def forget(self, name: str, request_id: str = "", actor: str = "") -> None:
+        with self.turn():
+            if self._people.receipt(request_id) != "":
+                self._erase(self.gallery.find(name), request_id, actor, "forgot")
+
+    def export(self, name: str, actor: str = "") -> Dossier:
+        self.catch_up()
+        with self.turn():
+            person = self.gallery.find(name)
             self._decisions.flush()
-            self.calibrations.purge(name)
-            self.gallery.forget(name, request_id)
+            self.audit.record(actor, "exported", person.id)
+            templates = self._people.templates([person.id], self.experts)[person.id]
+            history = self._people.sightings(person.id), self.audit.entries(subject=person.id)
+            return Dossier(person, self.gallery.samples(name), templates, *history)
 
     def report(self, decision_id: str, person_id: str, caller: str | None = None) -> str:
         """Gives the name. A `caller` gets it only for their own decision, and only if the server's merge agrees."""
@@ -106,12 +188,15 @@ class Engine:
         if person_id and caller is not None and person_id != record.accepted:
             return ""
         self._ledger.report(record, person_id)
+        if person_id:
+            self.catch_up()
         person = self.gallery.by_id.get(person_id)
         return person.name if person else ""
 
     def feedback(self, decision_id: str, name: str | None, caller: str | None = None) -> str:
         """`name` is None for a stranger. Gives the decision's camera."""
-        with self.lock:
+        self.catch_up()
+        with self.reading:
             record = self._ledger.find(decision_id, caller)
             self._ledger.teach(record, None if name is None else self.gallery.find(name).id)
             return record.camera
@@ -121,15 +206,18 @@ class Engine:
 
     def tidy(self) -> None:
         """Write the decisions that wait, and drop old ones. Call it every second or two."""
+        if self.database.shared:
+            self._ledger.refresh()
         try:
             self._decisions.flush()
             self._decisions.expire()
+            self.database.finish_emptying()
         except Refusal as refusal:
             log.warning("Recent decisions are not being saved. %s", refusal)
 
     def prepare(self) -> None:
         """Hold the trial once the gallery has been still for a moment, so that no question has to wait for it."""
-        with self.lock:
+        with self.reading:
             if time.monotonic() - self.gallery.assembly.changed > _STILL_SECONDS:
                 self.gallery.assembly.trial()
 
@@ -137,12 +225,36 @@ class Engine:
         self.tidy()
         self.database.close()
 
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        with self.turn(), self._votes.writing:
+            yield
+
+    def _follow_others(self) -> None:
+        if gone := self.gallery.follow():
+            try:  # this gateway may have recorded decisions on them since
+                self._decisions.flush()
+                with self.database.transaction() as db:
+                    for person_id in gone:
+                        erase(db, person_id)
+            except Refusal as refusal:
+                log.warning("A forgotten person's id stays in recent decisions for now. %s", refusal)
+
+    def _erase(self, person: Person, request_id: str, actor: str, action: str) -> None:
+        with self.lock:
+            self._decisions.flush()
+            self.calibrations.purge(person.name)
+            self.gallery.forget(person, request_id, actor, action)
+        with suppress(Refusal):  # `tidy` tries again
+            self.database.empty_journal()
+
     def _already_enrolled(self, samples: Sequence[NewSample], name: str) -> dict[bytes, str]:
         """By digest, the other person whom a sample clearly shows. The trial is dear, so a rough look comes first."""
         others: dict[bytes, str] = {}
         for with_trial, bar in ((False, _WORTH_A_CLOSER_LOOK), (True, CLEARLY)):
             question = Question([Probe(sample.portrait, face_pb2.Box(), sample.stored.size) for sample in samples])
-            decisions = cast(Answer, self._pollster.answer([question], with_trial)[0]).decisions
+            with self.reading:
+                decisions = cast(Answer, self._pollster.answer([question], with_trial)[0]).decisions
             others = {
                 sample.stored.digest: best.name
                 for sample, decision in zip(samples, decisions, strict=True)

@@ -1,39 +1,80 @@
 """The enrolled people: keeps the store and the experts in step."""
 
 import logging
+import math
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
+from typing import Any
 
 from facequorum.vision import Array, Portrait, decode_crop, study
 
-from .assembly import Assembly
+from .assembly import Assembly, Templates
 from .errors import Refusal
 from .inputs import NewSample
 from .panel import Panel
-from .store import PeopleStore, Person, StoredSample
+from .store import AuditLog, PeopleStore, Person, StoredSample
+from .store.audit import CHANGES
 
 log = logging.getLogger(__name__)
 
 MAX_SAMPLES = 200
 _LOADED_TOGETHER, _REBUILT_TOGETHER = 500, 16
 
+Details = Mapping[str, Any]
+"""New values for some of a `Person`'s fields."""
+
 
 class Gallery:
-    """Not thread-safe. Each change reaches the disk first, and the experts after."""
+    """Change it only during the database's turn. Each change reaches the disk first, and the experts after.
 
-    def __init__(self, store: PeopleStore, panel: Panel, synthetic: int) -> None:
-        self._store, self._experts = store, list(panel.scans)
+    Votes go on meanwhile: `exclusive` keeps them out only for the moment in which a change takes effect.
+    """
+
+    def __init__(
+        self, store: PeopleStore, audit: AuditLog, panel: Panel, synthetic: int, exclusive: AbstractContextManager[Any]
+    ) -> None:
+        self._store, self._audit, self._experts, self._exclusive = store, audit, list(panel.scans), exclusive
         self.assembly = Assembly(panel, synthetic, lambda person_id: _portrait(store.samples(person_id, limit=1)[0]))
-        self.by_id = {person.id: person for person in store.everyone()}
-        self._ids = {person.name: person.id for person in self.by_id.values()}
-        for ids in self._in_groups():
-            self.assembly.seat(self._templates(ids, self._experts))
+        self.by_id: dict[str, Person] = {}
+        self._ids: dict[str, str] = {}
+        self.next_expiry = math.inf
+        self.lacking: dict[str, set[str]] = {}
+        """By person, the experts that were away when their templates were made."""
+        self.seen = audit.latest_change()
+        """The number of the latest change in the audit log that is in force here."""
+        self._load(store.everyone())
+
+    def follow(self) -> list[str]:
+        """Take in what other gateways, or a restore, have changed. Gives the ids of those who have gone."""
+        if not (changes := [entry for entry in self._audit.entries(self.seen) if entry.action in CHANGES]):
+            return []
+        changed = {entry.subject for entry in changes}
+        if len(changed) > _LOADED_TOGETHER or any(entry.action == "restored" for entry in changes):
+            present = self._store.everyone()
+            changed = self.by_id.keys() | {person.id for person in present}
+        else:
+            present = self._store.everyone(changed)
+        absent = changed - {person.id for person in present}
+        # The latest first, or one who has gone might be called on to take another's place in the cohort.
+        gone = [person_id for person_id in reversed(self.by_id) if person_id in absent] if absent else []
+        with self._exclusive:
+            for person_id in gone:
+                self._drop(person_id)
+            self._load(present)
+            self.seen = changes[-1].number
+        return gone
 
     def brief(self, expert: str) -> None:
-        self.assembly.brief(
-            expert, {k: v for ids in self._in_groups() for k, v in self._templates(ids, [expert]).items()}
-        )
+        people = {k: v for ids in _in_groups(list(self.by_id)) for k, v in self._templates(ids, [expert]).items()}
+        with self._exclusive:
+            self.assembly.brief(expert, people)
+
+    def mend(self, up: Collection[str]) -> None:
+        """Make the templates that are lacking, for those experts that are back."""
+        for ids in _in_groups([person_id for person_id, away in self.lacking.items() if not away.isdisjoint(up)]):
+            self._seat(self._templates(ids, self._experts))
 
     def get(self, name: str) -> Person | None:
         return self.by_id.get(self._ids.get(name, ""))
@@ -46,53 +87,97 @@ class Gallery:
     def samples(self, name: str) -> list[StoredSample]:
         return self._store.samples(self._ids[name]) if name in self._ids else []
 
-    def add(self, name: str, earlier: Sequence[StoredSample], new: Sequence[NewSample]) -> None:
+    def add(
+        self, name: str, earlier: Sequence[StoredSample], new: Sequence[NewSample], details: Details, actor: str
+    ) -> None:
         """`earlier` are the samples that the person already has."""
         faces = [*map(_portrait, earlier), *(sample.portrait for sample in new)]
-        person = replace(self.get(name) or Person(secrets.token_hex(12), name), samples=len(faces))
+        person = replace(self.get(name) or Person(secrets.token_hex(12), name), samples=len(faces), **details)
         (templates,) = self.assembly.make_templates([faces], self._experts)
-        self._store.add_samples(person, [sample.stored for sample in new], templates)
-        self.by_id[person.id], self._ids[name] = person, person.id
-        self.assembly.seat({person.id: templates})
+        number = self._store.add_samples(person, [sample.stored for sample in new], templates, actor)
+        with self._exclusive:
+            self._keep(person)
+            self._seat({person.id: templates})
+        self._saw(number)
 
-    def update(self, name: str, new_name: str | None, false_alarm_rate: float | None, request_id: str) -> Person:
+    def update(self, name: str, details: Details, request_id: str, actor: str) -> Person:
         if done := self.by_id.get(self._store.receipt(request_id) or ""):
             return done
-        person = self.find(name)
-        if new_name != name and new_name in self._ids:
-            raise Refusal("NAME_TAKEN", f'Someone else is already named "{new_name}".')
-        rate = person.false_alarm_rate if false_alarm_rate is None else false_alarm_rate
-        person = replace(person, name=new_name or name, false_alarm_rate=rate)
-        self._store.update(person, request_id)
-        self.by_id[person.id], self._ids[person.name] = person, self._ids.pop(name)
+        person = replace(self.find(name), **details)
+        if person.name != name and person.name in self._ids:
+            raise Refusal("NAME_TAKEN", f'Someone else is already named "{person.name}".')
+        number = self._store.update(person, request_id, actor)
+        with self._exclusive:
+            self._keep(person)
+        self._saw(number)
         return person
 
-    def forget(self, name: str, request_id: str) -> None:
-        if self._store.receipt(request_id) == "":
-            return
-        person = self.find(name)
-        self._store.delete(person.id, request_id)
-        del self.by_id[person.id], self._ids[name]
-        self.assembly.unseat(person.id)
+    def forget(self, person: Person, request_id: str, actor: str, action: str) -> None:
+        number = self._store.delete(person.id, request_id, actor, action)
+        with self._exclusive:
+            self._drop(person.id)
+        self._saw(number)
 
-    def _in_groups(self) -> list[list[str]]:
-        ids = list(self.by_id)
-        return [ids[at : at + _LOADED_TOGETHER] for at in range(0, len(ids), _LOADED_TOGETHER)]
+    def expired(self, now: float) -> list[Person]:
+        expiring = [person for person in self.by_id.values() if person.expires]
+        self.next_expiry = min((person.expires for person in expiring), default=math.inf)
+        return [person for person in expiring if person.expires <= now]
+
+    def _saw(self, number: int) -> None:
+        """If the turn was lost with its connection, another's change may lie before ours, and is left to `follow`."""
+        between = self._audit.entries(self.seen, number - self.seen - 1) if number > self.seen + 1 else []
+        if not any(entry.action in CHANGES for entry in between):
+            self.seen = number
+
+    def _load(self, people: Sequence[Person]) -> None:
+        for person in people:
+            self._keep(person)
+        for ids in _in_groups([person.id for person in people]):
+            self._seat(self._templates(ids, self._experts))
+
+    def _keep(self, person: Person) -> None:
+        self._free_name(person.id)
+        self.by_id[person.id], self._ids[person.name] = person, person.id
+        self.next_expiry = min(self.next_expiry, person.expires or math.inf)
+
+    def _drop(self, person_id: str) -> None:
+        self._free_name(person_id)
+        del self.by_id[person_id]
+        self.lacking.pop(person_id, None)
+        self.assembly.unseat(person_id)
+
+    def _free_name(self, person_id: str) -> None:
+        if (before := self.by_id.get(person_id)) and self._ids.get(before.name) == person_id:
+            del self._ids[before.name]
+
+    def _seat(self, people: Mapping[str, Templates]) -> None:
+        with self._exclusive:
+            self.assembly.seat(people)
+            for person_id, templates in people.items():
+                self.lacking.pop(person_id, None)
+                if away := set(self._experts) - templates.keys():
+                    self.lacking[person_id] = away
 
     def _templates(self, ids: Sequence[str], experts: Sequence[str]) -> dict[str, dict[str, Array]]:
         """Those in the store, and the rest rebuilt from the samples."""
         found = self._store.templates(ids, experts)
         if stale := [person_id for person_id in ids if len(found[person_id]) < len(experts)]:
             log.info("Rebuilding the templates of %d people from their samples", len(stale))
-        for at in range(0, len(stale), _REBUILT_TOGETHER):
-            group = stale[at : at + _REBUILT_TOGETHER]
+        for group in _in_groups(stale, _REBUILT_TOGETHER):
             lacking = [expert for expert in experts if any(expert not in found[person_id] for person_id in group)]
             faces = [[_portrait(sample) for sample in self._store.samples(person_id)] for person_id in group]
             made = dict(zip(group, self.assembly.make_templates(faces, lacking), strict=True))
-            self._store.put_templates(made)
             for person_id, templates in made.items():
                 found[person_id].update(templates)
+            try:
+                self._store.put_templates(made)
+            except Refusal as refusal:  # a full disk need not keep an expert away
+                log.warning("Rebuilt templates are not being saved. %s", refusal)
         return found
+
+
+def _in_groups(ids: Sequence[str], size: int = _LOADED_TOGETHER) -> list[Sequence[str]]:
+    return [ids[at : at + size] for at in range(0, len(ids), size)]
 
 
 def _portrait(sample: StoredSample) -> Portrait:

@@ -12,13 +12,14 @@ from .store import DecisionStore, Record
 from .store.decisions import Explanation
 from .store.explanations import anonymous
 
+REFRESH_SECONDS = 10.0
 _FADING_STEP = 3600
 """Seconds for which a camera's summed evidence is reused."""
 
 
 class Ledger:
     def __init__(self, store: DecisionStore) -> None:
-        self._store = store
+        self._store, self._refreshed = store, time.monotonic()
         self._evidence = lru_cache(maxsize=4096)(self._gather)
 
     def record(self, polls: Sequence[pb.Poll], decisions: Sequence[pb.Decision], camera: str, caller: str) -> None:
@@ -52,6 +53,12 @@ class Ledger:
         self._store.put_lesson(record, learn(poll, truth, record.named, record.time))
         self._store.set_truth(record.id, truth)
         self._evidence.cache_clear()
+
+    def refresh(self) -> None:
+        """Call it now and then, if other gateways take feedback too."""
+        if time.monotonic() - self._refreshed > REFRESH_SECONDS:
+            self._refreshed = time.monotonic()
+            self._evidence.cache_clear()
 
     def evidence(self, camera: str, experts: Sequence[str]) -> Evidence:
         return self._evidence(camera, tuple(experts), time.time() // _FADING_STEP * _FADING_STEP)

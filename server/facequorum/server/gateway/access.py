@@ -4,14 +4,15 @@ import asyncio
 import hashlib
 import secrets
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from facequorum.v1.keys_pb2 import ROLE_ADMIN, ROLE_DEVICE, ROLE_ENROLLER
 
 from ..errors import Refusal
 from ..store import Key, KeyStore
+from .limits import Limits
 
 _LEAST_ROLE = dict.fromkeys(
     ["Vote", "StreamVotes", "Decide", "Report", "Feedback", "GetGate", "GetDetector", "GetStatus"], ROLE_DEVICE
@@ -19,6 +20,7 @@ _LEAST_ROLE = dict.fromkeys(
 """Any other RPC needs an admin."""
 CODE_LIFE, SESSION_LIFE = 3600.0, 7 * 86400.0
 MOST_PASSES = 1000
+FOLLOW_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,8 @@ class _Pass:
 
 
 class Access:
-    def __init__(self, admin_tokens: Iterable[str], store: KeyStore) -> None:
-        self._store, self._changing = store, asyncio.Lock()
+    def __init__(self, admin_tokens: Iterable[str], store: KeyStore, limits: Limits | None = None) -> None:
+        self._store, self._changing, self.limits = store, asyncio.Lock(), limits or Limits()
         self.owner, self._owner_digests = Caller(Key("", "", ROLE_ADMIN, 0, b"")), set(map(_digest, admin_tokens))
         self._callers = {key.digest: Caller(key) for key in store.all()}
         self._passes: dict[bytes, _Pass] = {}
@@ -102,34 +104,41 @@ class Access:
     def keys(self) -> list[Key]:
         return sorted((caller.key for caller in self._callers.values()), key=lambda key: key.name)
 
-    async def create(self, name: str, role: int, request_id: str) -> tuple[Key, str]:
+    async def create(self, name: str, role: int, request_id: str, admin: Caller) -> tuple[Key, str]:
         token = "fq_" + secrets.token_urlsafe(32)
         key_id = _digest(f"{request_id or token} {name}").hex()[:24]
         key = Key(key_id, name, role, time.time(), _digest(token))
-        async with self._changing:
-            if (earlier := self._named(name)) and earlier.id != key.id:
-                raise Refusal("NAME_TAKEN", f'There is already a key named "{name}".')
-            await asyncio.to_thread(self._store.put, key)
-            if earlier:
-                self._callers.pop(earlier.digest).revoked.set()
-            self._callers[key.digest] = Caller(key)
+        await self._change(lambda: self._store.put(key, admin.key.id))
         return key, token
 
-    async def revoke(self, name: str) -> None:
+    async def revoke(self, name: str, admin: Caller) -> None:
+        await self._change(lambda: self._store.delete(name, admin.key.id))
+
+    async def follow(self) -> None:
+        """Runs for ever, taking in the keys that another gateway, or a restore, has changed."""
+        while True:
+            await asyncio.sleep(FOLLOW_SECONDS if self._store.shared else 4 * FOLLOW_SECONDS)
+            with suppress(Refusal):  # the upkeep reports a database that is away
+                await self._reload()
+
+    async def _change(self, change: Callable[[], None]) -> None:
+        await asyncio.to_thread(change)
+        await self._reload()
+        if self._store.shared:  # so that the other gateways have seen it by the time that the caller hears
+            await asyncio.sleep(3 * FOLLOW_SECONDS)
+
+    async def _reload(self) -> None:
         async with self._changing:
-            if not (key := self._named(name)):
-                raise Refusal("NOT_FOUND", f'There is no key named "{name}".')
-            await asyncio.to_thread(self._store.delete, key)
-            self._callers.pop(key.digest).revoked.set()
+            earlier, keys = self._callers, await asyncio.to_thread(self._store.all)
+            self._callers = {key.digest: earlier.get(key.digest) or Caller(key) for key in keys}
+            for digest in earlier.keys() - self._callers.keys():
+                earlier[digest].revoked.set()
 
     def _issue(self, admin: Caller, life: float, is_code: bool) -> str:
         token = secrets.token_urlsafe(24)
         self._passes = dict([(digest, held) for digest, held in self._passes.items() if held.is_live][-MOST_PASSES:])
         self._passes[_digest(token)] = _Pass(replace(admin, by_pass=_digest(token)), time.time() + life, is_code)
         return token
-
-    def _named(self, name: str) -> Key | None:
-        return next((caller.key for caller in self._callers.values() if caller.key.name == name), None)
 
 
 def _digest(token: str) -> bytes:

@@ -1,48 +1,153 @@
 """Questions from all clients, put to the experts together: a round costs much the same for one face as for eight."""
 
 import asyncio
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from statistics import median
 
-from ..engine import Engine
+from .. import metrics
 from ..errors import Refusal
 from ..inputs import Question
 from ..polling import Answer
 
 MAX_WAITING = 512
 BATCH_FACES = 32
+MOST_LANES = 256
+PATIENCE = 30.0
+"""The deadline taken for a call that has none."""
+_WAIT_SHARE, _TOO_LATE_SHARE = 0.5, 0.75
+"""A question is let in if it should be answered within the first share of its deadline. If that guess proves so wrong
+that it is still waiting after the second, it is refused after all, which is better than silence."""
+
+Result = tuple[Question, Answer]
+
+
+@dataclass
+class _Job:
+    read: Callable[[], Question]
+    cost: int
+    give_up: float
+    done: asyncio.Future[Result]
+
+
+@dataclass
+class _Queue:
+    jobs: deque[_Job] = field(default_factory=deque)
+    cost: int = 0
+    credit: int = 0
 
 
 class Batcher:
-    """Nothing waits for a batch to fill: a batch is whatever arrived while the last one ran."""
+    """Nothing waits for a batch to fill: a batch is whatever arrived while the lanes were busy.
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self._queue = asyncio.Queue[tuple[Question, asyncio.Future[Answer]]](MAX_WAITING)
+    Each device has its own queue, and they take turns face by face, so a busy one delays only itself.
+    A lane is a thread that decodes a batch and has it voted on. All else runs on the event loop.
+    """
 
-    async def ask(self, question: Question) -> Answer:
-        answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
-        try:
-            self._queue.put_nowait((question, answer))
-        except asyncio.QueueFull:
-            raise Refusal("OVERLOADED", "The server has too many questions waiting: try again shortly.") from None
-        return await answer
+    def __init__(
+        self, vote: Callable[[Sequence[Question]], Sequence[Answer | Refusal]], lanes: Callable[[], int]
+    ) -> None:
+        self._vote, self._lanes = vote, lanes
+        self._threads = ThreadPoolExecutor(MOST_LANES, "votes")
+        self._queues: dict[str, _Queue] = {}  # in the order of their turns
+        self._waiting = self._cost = self._running = 0
+        self._paces = deque([0.005] * 4, maxlen=9)
+        self._pace = median(self._paces)
+        """A lane's seconds for each face. As a median, it is not thrown by one long pause."""
+        self._weights: dict[str, float] = {}
+        metrics.WAITING.set_function(lambda: self._waiting)
 
-    async def run(self) -> None:
-        with ThreadPoolExecutor(1, "votes") as thread:
-            while True:
-                batch = [await self._queue.get()]
-                while not self._queue.empty() and sum(len(question.probes) for question, _ in batch) < BATCH_FACES:
-                    batch.append(self._queue.get_nowait())
-                batch = [(question, future) for question, future in batch if not future.cancelled()]
-                results: list[Answer | Exception]
-                try:
-                    results = [*await asyncio.wrap_future(thread.submit(self._engine.vote, [q for q, _ in batch]))]
-                except Exception as error:
-                    results = [error] * len(batch)
-                for (_, future), result in zip(batch, results, strict=True):
-                    if future.cancelled():
-                        continue
-                    if isinstance(result, Exception):
-                        future.set_exception(result)
-                    else:
-                        future.set_result(result)
+    async def ask(self, read: Callable[[], Question], device: str, cost: int, seconds: float | None = None) -> Result:
+        """`cost` is the work, counted in faces. `seconds` is what is left of the caller's deadline."""
+        seconds = min(seconds or PATIENCE, 10 * PATIENCE)
+        queue, rivals = self._queues.get(device) or _Queue(), len(self._queues) + (device not in self._queues)
+        if self._queues:
+            ahead = min(self._cost + cost, (queue.cost + cost) * rivals)
+            wait = (ahead / self._lanes() + min(self._cost, BATCH_FACES)) * self._pace
+            if wait > _WAIT_SHARE * seconds or len(queue.jobs) * rivals >= MAX_WAITING:
+                raise _overloaded()
+        self._queues[device] = queue
+        job = _Job(read, cost, time.monotonic() + _TOO_LATE_SHARE * seconds, asyncio.get_running_loop().create_future())
+        queue.jobs.append(job)
+        queue.cost, self._cost, self._waiting = queue.cost + cost, self._cost + cost, self._waiting + 1
+        self._dispatch()
+        return await job.done
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False)
+
+    def _dispatch(self) -> None:
+        while self._queues and self._running < self._lanes():
+            if batch := self._gather():
+                self._running += 1
+                running = asyncio.get_running_loop().run_in_executor(self._threads, self._run, batch)
+                running.add_done_callback(partial(self._finish, batch, time.monotonic()))
+
+    def _gather(self) -> list[_Job]:
+        """Deficit round robin: each turn earns a queue one face, and a job goes when its queue has earned it."""
+        batch, room, now = [], BATCH_FACES, time.monotonic()
+        while self._queues and room > 0:
+            queue = self._queues.pop(device := next(iter(self._queues)))
+            job = queue.jobs[0]
+            queue.credit += 1 if self._queues else job.cost
+            if queue.credit >= job.cost or job.done.cancelled():
+                queue.jobs.popleft()
+                queue.credit, queue.cost = 0, queue.cost - job.cost
+                self._cost, self._waiting = self._cost - job.cost, self._waiting - 1
+                if now > job.give_up and not job.done.cancelled():
+                    job.done.set_exception(_overloaded())
+                elif not job.done.cancelled():
+                    batch.append(job)
+                    room -= job.cost
+            if queue.jobs:
+                self._queues[device] = queue
+        return batch
+
+    def _run(self, batch: Sequence[_Job]) -> list[Result | Exception]:
+        read: list[Question | Exception] = []
+        for job in batch:
+            try:
+                read.append(job.read())
+            except Exception as error:
+                read.append(error.with_traceback(None) if hasattr(error, "code") else error)  # frames hold pictures
+        questions = [each for each in read if not isinstance(each, Exception)]
+        answers = iter(self._vote(questions) if questions else ())
+        return [
+            each
+            if isinstance(each, Exception)
+            else answer
+            if isinstance(answer := next(answers), Refusal)
+            else (each, answer)
+            for each in read
+        ]
+
+    def _finish(self, batch: list[_Job], started: float, running: asyncio.Future[list[Result | Exception]]) -> None:
+        self._running -= 1
+        error = running.exception()
+        results: list[Result | Exception] = [error] * len(batch) if isinstance(error, Exception) else running.result()
+        for job, result in zip(batch, results, strict=True):
+            if not job.done.cancelled():
+                job.done.set_exception(result) if isinstance(result, Exception) else job.done.set_result(result)
+        if answers := [result[1] for result in results if not isinstance(result, Exception)]:
+            self._paces.append((time.monotonic() - started) / sum(job.cost for job in batch))
+            self._pace = median(self._paces)
+            self._measure(answers)
+        self._dispatch()
+
+    def _measure(self, answers: Sequence[Answer]) -> None:
+        """One decision of each batch is enough of a sample for the weights."""
+        metrics.FACES.inc(sum(len(answer.decisions) for answer in answers))
+        if answers[0].decisions and (shares := {vote.expert: vote.weight for vote in answers[0].decisions[0].votes}):
+            for expert in shares.keys() - self._weights.keys():
+                self._weights[expert] = shares[expert]
+                metrics.EXPERT_WEIGHT.labels(expert).set_function(partial(self._weights.__getitem__, expert))
+            for expert, weight in self._weights.items():
+                self._weights[expert] = weight + 0.05 * (shares.get(expert, 0) - weight)
+
+
+def _overloaded() -> Refusal:
+    return Refusal("OVERLOADED", "The server could not answer this device's question in time: try again shortly.")

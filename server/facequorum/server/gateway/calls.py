@@ -1,11 +1,13 @@
-"""What a call goes through on every transport: the token's check, its handler, and one kind of failure.
+"""What a call goes through on every transport: the token's check, the limits, its handler, and one kind of failure.
 
 A service has a `descriptor`, and for each RPC a method taking (request, caller).
 """
 
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from contextlib import aclosing, contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from google.protobuf.descriptor import MethodDescriptor
@@ -14,13 +16,17 @@ from google.protobuf.message_factory import GetMessageClass
 
 from facequorum.vision import PictureError
 
+from .. import metrics
 from ..errors import Refusal
 from .access import Access, Caller
+from .limits import check_binary
 
 log = logging.getLogger(__name__)
 
 MAX_MESSAGE = 48 * 2**20
 CODE_TRAILER = "facequorum-code"
+SECONDS_LEFT = ContextVar[float | None]("seconds_left", default=None)
+"""Of the running call's deadline, as it arrived. A transport that knows sets it."""
 _STATUS = {
     "NOT_FOUND": "NOT_FOUND",
     "NAME_TAKEN": "ALREADY_EXISTS",
@@ -47,26 +53,53 @@ class Procedure:
     def __init__(self, rpc: MethodDescriptor, method: Any, access: Access) -> None:
         self.rpc, self._method, self._access = rpc, method, access
         self.request_type, self.response_type = GetMessageClass(rpc.input_type), GetMessageClass(rpc.output_type)
+        self._limits, self._seconds = access.limits, metrics.CALL_SECONDS.labels(rpc.name)
 
     def authorise(self, authorization: str) -> Caller:
-        return self._access.authorise(authorization, self.rpc.name)
+        try:
+            return self._access.authorise(authorization, self.rpc.name)
+        except Refusal as refusal:
+            metrics.REFUSALS.labels(self.rpc.name, refusal.code).inc()
+            raise
+
+    async def fetch(self, read: Callable[[], Awaitable[Any]], authorization: str) -> Any:
+        """Reads a request, but only from a caller who may make it."""
+        async with self._limits.accounts[self.authorise(authorization).key.id].reading:
+            return await read()
 
     async def unary(self, request: Any, authorization: str) -> Any:
-        with _refusing():
-            caller = self.authorise(authorization)
-            return await self._method(self._parsed(request), caller)
+        caller = self.authorise(authorization)
+        with _refusing(self.rpc.name), self._admitted(request, caller) as parsed:
+            return await self._method(parsed, caller)
 
     async def stream(
         self, requests: AsyncIterator[Any], authorization: str, write: Callable[[Any], Awaitable[None]]
     ) -> None:
-        with _refusing():
-            caller = self.authorise(authorization)
-            with caller.stream():
-                async for response in self._method((self._parsed(request) async for request in requests), caller):
+        """Each request counts as a call, until the next is asked for."""
+        caller = self.authorise(authorization)
+
+        async def admitted() -> AsyncGenerator[Any]:
+            async for request in requests:
+                with self._admitted(request, caller) as parsed:
+                    yield parsed
+
+        with _refusing(self.rpc.name), caller.stream():
+            async with aclosing(admitted()) as parsed:
+                async for response in self._method(parsed, caller):
                     await write(response)
 
-    def _parsed(self, request: Any) -> Any:
-        return self.request_type.FromString(request) if isinstance(request, bytes) else request
+    @contextmanager
+    def _admitted(self, request: Any, caller: Caller) -> Iterator[Any]:
+        size, started = len(request) if isinstance(request, bytes) else request.ByteSize(), time.perf_counter()
+        self._limits.admit(caller.key.id, size)
+        try:
+            if isinstance(request, bytes):
+                check_binary(request, self.rpc.input_type)
+                request = self.request_type.FromString(request)
+            yield request
+            self._seconds.observe(time.perf_counter() - started)
+        finally:
+            self._limits.release(caller.key.id, size)
 
 
 def procedures(services: Iterable[Any], access: Access) -> list[Procedure]:
@@ -74,15 +107,16 @@ def procedures(services: Iterable[Any], access: Access) -> list[Procedure]:
 
 
 @contextmanager
-def _refusing() -> Iterator[None]:
+def _refusing(rpc: str) -> Iterator[None]:
     try:
         yield
-    except Refusal:
-        raise
-    except PictureError as error:
-        raise Refusal(error.code, error.message) from None
+        return
+    except (Refusal, PictureError) as error:
+        code, message = error.code, error.message
     except DecodeError:
-        raise Refusal("INVALID_REQUEST", "The request is not a valid message of this call's type.") from None
+        code, message = "INVALID_REQUEST", "The request is not a valid message of this call's type."
     except Exception:
-        log.exception("A call failed")
-        raise Refusal("INTERNAL", "The server failed unexpectedly: see its log.") from None
+        log.exception("A call failed", extra={"rpc": rpc})
+        code, message = "INTERNAL", "The server failed unexpectedly: see its log."
+    metrics.REFUSALS.labels(rpc, code).inc()
+    raise Refusal(code, message) from None

@@ -1,20 +1,35 @@
 """GalleryService."""
 
+import asyncio
 import heapq
+import time
 from asyncio import to_thread
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 from facequorum.v1 import face_pb2
 from facequorum.v1 import gallery_pb2 as pb
 from facequorum.vision import Detector, PictureError
 
-from ..engine import Engine
+from ..engine import Engine, Enrolment
 from ..errors import Refusal
 from ..gallery import MAX_SAMPLES
-from ..inputs import NewSample, check_id, check_rate, clean_name
+from ..inputs import ADVICE, NewSample, check_id, check_rate, clean_name
 from ..store import Person
+from ..store.audit import Entry
 from .access import Caller
 
+T = TypeVar("T")
+
 PAGE = 1000
+MAX_CONSENT = 1000
+MAX_WAITING = 256
+"""Of one key's changes."""
+_LAST_EXPIRY = 253_402_214_400.0  # in the year 9999
+_WRITERS, _WRITERS_A_KEY = 6, 2
+_REASONS = {advice: reason for reason, advice in ADVICE.items()}
 
 
 class GalleryService:
@@ -22,42 +37,90 @@ class GalleryService:
 
     def __init__(self, engine: Engine, detector: Detector) -> None:
         self._engine, self._detector = engine, detector
+        self._writers = ThreadPoolExecutor(_WRITERS, "gallery")
+        self._waiting = defaultdict[str, int](int)
+        self._shares = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(_WRITERS_A_KEY))
 
     async def Enroll(self, request: pb.EnrollRequest, caller: Caller) -> pb.EnrollResponse:
-        name = clean_name(request.name)
+        name, details = clean_name(request.name), _consent_and_expiry(request)
         if request.force and not caller.is_admin:
             raise Refusal("FORBIDDEN", "Only an admin may force an enrolment.")
         if not 0 < len(request.samples) <= MAX_SAMPLES:
             raise Refusal("INVALID_REQUEST", f"Send 1 to {MAX_SAMPLES} samples.")
-        read = await to_thread(list, map(self._read, request.samples))
-        usable = [sample for sample in read if isinstance(sample, NewSample)]
-        enrolment = await to_thread(self._engine.enroll, name, usable, request.force)
-        response = pb.EnrollResponse(person=_message(enrolment.person) if enrolment.person else None)
+        read: list[NewSample | Refusal | PictureError] = []
+
+        def enrol() -> Enrolment:
+            read.extend(map(self._read, request.samples))
+            usable = [sample for sample in read if isinstance(sample, NewSample)]
+            return self._engine.enroll(name, usable, request.force, details, caller.key.id, caller.is_admin)
+
+        enrolment = await self._write(caller, enrol)
+        response = pb.EnrollResponse(person=_message(enrolment.person, caller) if enrolment.person else None)
         outcomes = iter(enrolment.outcomes)
         for outcome in (next(outcomes) if isinstance(sample, NewSample) else sample for sample in read):
             if isinstance(outcome, bool):
                 response.results.add(duplicate=outcome)
             else:
-                response.results.add(error=face_pb2.Error(code=outcome.code, message=outcome.message))
+                error = face_pb2.Error(code=outcome.code, message=outcome.message)
+                response.results.add(error=error, reason=_REASONS.get(outcome.message))
         return response
 
     async def ListPeople(self, request: pb.ListPeopleRequest, caller: Caller) -> pb.ListPeopleResponse:
         size = min(request.page_size or PAGE, PAGE)
+        query = clean_name(request.query, "query", may_be_empty=True).casefold()
         after = request.page_token.casefold(), request.page_token
-        later = (person for person in await to_thread(self._engine.people) if _order(person) > after)
-        page = heapq.nsmallest(size + 1, later, key=_order)
+        found = [person for person in await to_thread(self._engine.people) if query in person.name.casefold()]
+        page = heapq.nsmallest(size + 1, (person for person in found if _order(person) > after), key=_order)
         token = page[size - 1].name if len(page) > size else ""
-        return pb.ListPeopleResponse(people=map(_message, page[:size]), next_page_token=token)
+        people = (_message(person, caller) for person in page[:size])
+        return pb.ListPeopleResponse(people=people, next_page_token=token, total=len(found))
 
     async def UpdatePerson(self, request: pb.UpdatePersonRequest, caller: Caller) -> pb.UpdatePersonResponse:
-        new_name = clean_name(request.new_name) if request.HasField("new_name") else None
-        rate = request.false_alarm_rate if request.HasField("false_alarm_rate") else None
-        change = clean_name(request.name), new_name, rate and check_rate(rate), check_id(request.request_id)
-        return pb.UpdatePersonResponse(person=_message(await to_thread(self._engine.update, *change)))
+        details = _consent_and_expiry(request)
+        if request.HasField("new_name"):
+            details["name"] = clean_name(request.new_name)
+        if request.HasField("false_alarm_rate"):
+            details["false_alarm_rate"] = request.false_alarm_rate and check_rate(request.false_alarm_rate)
+        change = clean_name(request.name), details, check_id(request.request_id), caller.key.id
+        return pb.UpdatePersonResponse(person=_message(await self._write(caller, self._engine.update, *change), caller))
 
     async def Forget(self, request: pb.ForgetRequest, caller: Caller) -> pb.ForgetResponse:
-        await to_thread(self._engine.forget, clean_name(request.name), check_id(request.request_id))
+        await self._write(
+            caller, self._engine.forget, clean_name(request.name), check_id(request.request_id), caller.key.id
+        )
         return pb.ForgetResponse()
+
+    async def ExportPerson(self, request: pb.ExportPersonRequest, caller: Caller) -> pb.ExportPersonResponse:
+        found = await self._write(caller, self._engine.export, clean_name(request.name), caller.key.id)
+        return pb.ExportPersonResponse(
+            person=_message(found.person, caller),
+            samples=(
+                pb.KeptSample(image=s.image, size=s.size, source_digest=s.digest, time=s.time) for s in found.samples
+            ),
+            templates={expert: template.tobytes() for expert, template in found.templates.items()},
+            sightings=(pb.Sighting(decision_id=id, time=when, camera=camera) for id, when, camera in found.sightings),
+            audit=map(_entry, found.audit),
+        )
+
+    async def ListAudit(self, request: pb.ListAuditRequest, caller: Caller) -> pb.ListAuditResponse:
+        size, after = min(request.page_size or PAGE, PAGE), request.page_token or "0"
+        if not (after.isascii() and after.isdigit() and len(after) < 10):
+            raise Refusal("INVALID_REQUEST", "The page token is not one that this call gave.")
+        page = await to_thread(self._engine.audit.entries, int(after), size + 1, check_id(request.subject))
+        token = str(page[size - 1].number) if len(page) > size else ""
+        return pb.ListAuditResponse(entries=map(_entry, page[:size]), next_page_token=token)
+
+    async def _write(self, caller: Caller, work: Callable[..., T], *arguments: Any) -> T:
+        """Writers wait their turn on threads of their own, of which one key cannot take all."""
+        key = caller.key.id
+        if self._waiting[key] >= MAX_WAITING:
+            raise Refusal("OVERLOADED", "This key has too many changes waiting: try again shortly.")
+        self._waiting[key] += 1
+        try:
+            async with self._shares[key]:
+                return await asyncio.get_running_loop().run_in_executor(self._writers, work, *arguments)
+        finally:
+            self._waiting[key] -= 1
 
     def _read(self, sample: pb.Sample) -> NewSample | Refusal | PictureError:
         try:
@@ -66,10 +129,33 @@ class GalleryService:
             return error.with_traceback(None)  # its frames hold the whole picture
 
 
+def _consent_and_expiry(request: pb.EnrollRequest | pb.UpdatePersonRequest) -> dict[str, Any]:
+    details: dict[str, Any] = {}
+    if request.HasField("consent"):
+        if len(request.consent) > MAX_CONSENT or "\0" in request.consent:
+            raise Refusal("INVALID_REQUEST", f"A record of consent must be text of at most {MAX_CONSENT} characters.")
+        details["consent"] = request.consent
+    if request.HasField("expires"):
+        if request.expires and not time.time() < request.expires < _LAST_EXPIRY:
+            raise Refusal("INVALID_REQUEST", "An expiry must be a time to come. To erase someone now, forget them.")
+        details["expires"] = request.expires
+    return details
+
+
 def _order(person: Person) -> tuple[str, str]:
     return person.name.casefold(), person.name
 
 
-def _message(person: Person) -> pb.Person:
-    rate = person.false_alarm_rate
-    return pb.Person(person_id=person.id, name=person.name, samples=person.samples, false_alarm_rate=rate)
+def _message(person: Person, caller: Caller) -> pb.Person:
+    return pb.Person(
+        person_id=person.id,
+        name=person.name,
+        samples=person.samples,
+        false_alarm_rate=person.false_alarm_rate,
+        consent=person.consent if caller.is_admin else "",
+        expires=person.expires,
+    )
+
+
+def _entry(entry: Entry) -> pb.AuditEntry:
+    return pb.AuditEntry(time=entry.time, actor=entry.actor, action=entry.action, subject=entry.subject)

@@ -22,7 +22,7 @@ class KeyService:
         if request.role not in (pb.ROLE_DEVICE, pb.ROLE_ENROLLER, pb.ROLE_ADMIN):
             raise Refusal("INVALID_REQUEST", "A key needs a role.")
         key, token = await shield(
-            self._access.create(clean_name(request.name), request.role, check_id(request.request_id))
+            self._access.create(clean_name(request.name), request.role, check_id(request.request_id), caller)
         )
         return pb.CreateKeyResponse(key=_message(key), token=token)
 
@@ -30,9 +30,9 @@ class KeyService:
         return pb.ListKeysResponse(keys=map(_message, self._access.keys()))
 
     async def RevokeKey(self, request: pb.RevokeKeyRequest, caller: Caller) -> pb.RevokeKeyResponse:
-        await shield(self._access.revoke(clean_name(request.name)))
+        await shield(self._access.revoke(clean_name(request.name), caller))
         return pb.RevokeKeyResponse()
 
 
 def _message(key: Key) -> pb.Key:
-    return pb.Key(name=key.name, role=pb.Role.Name(key.role), created=key.created)
+    return pb.Key(name=key.name, role=pb.Role.Name(key.role), created=key.created, key_id=key.id)

@@ -2,6 +2,7 @@
 
 from asyncio import to_thread
 from collections.abc import AsyncIterator
+from functools import partial
 
 from facequorum.v1 import face_pb2
 from facequorum.v1 import recognition_pb2 as pb
@@ -14,7 +15,11 @@ from ..inputs import Question, check_id, clean_name
 from ..polling import Answer
 from .access import Caller
 from .batcher import Batcher
+from .calls import SECONDS_LEFT
 from .snapshots import Snapshots
+
+_PHOTO_COST, _BYTES_A_FACE = 2, 100_000
+"""How much work a photo is taken to be, in aligned faces, before it has been opened."""
 
 
 class RecognitionService:
@@ -66,8 +71,11 @@ class RecognitionService:
         return pb.GetDetectorResponse(model=self._detector_model)
 
     async def _ask(self, query: pb.Query, caller: Caller) -> Answer:
-        question = await to_thread(Question.read, query, self._detector, caller.key.id)
-        answer = await self._batcher.ask(question)
+        if len(query.faces) > MAX_FACES:
+            raise Refusal("INVALID_REQUEST", f"Send at most {MAX_FACES} faces at once.")
+        cost = len(query.faces) or min(_PHOTO_COST + query.ByteSize() // _BYTES_A_FACE, MAX_FACES)
+        read = partial(Question.read, query, self._detector, caller.key.id)
+        question, answer = await self._batcher.ask(read, caller.key.id, cost, SECONDS_LEFT.get())
         self._snapshots.keep(question, answer)
         if not caller.is_admin:
             _hide_names(answer)

@@ -1,6 +1,7 @@
 """StatusService."""
 
 from asyncio import to_thread
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
@@ -19,18 +20,14 @@ if TYPE_CHECKING:
 class StatusService:
     descriptor = pb.DESCRIPTOR.services_by_name["StatusService"]
 
-    def __init__(self, engine: Engine, panel: "RayPanel", models: Models) -> None:
-        self._engine, self._panel, self._models = engine, panel, models
+    def __init__(self, engine: Engine, panel: "RayPanel", models: Models, ready: Callable[[], bool]) -> None:
+        self._engine, self._panel, self._models, self._ready = engine, panel, models, ready
         self._version = version("facequorum")
-
-    @property
-    def ready(self) -> bool:
-        return 2 * len(self._panel.replicas) > len(self._engine.experts)
 
     async def GetStatus(self, request: pb.GetStatusRequest, caller: Caller) -> pb.GetStatusResponse:
         policy = self._engine.policy
         status = pb.GetStatusResponse(
-            ready=self.ready,
+            ready=self._ready(),
             people=len(self._engine.gallery.by_id),
             version=self._version,
             detector="yunet" if self._models.detector else "cascade",
@@ -44,7 +41,7 @@ class StatusService:
         camera = clean_name(request.camera, "camera's name", may_be_empty=True)
         status.calibrations.extend(c for c in self._engine.calibrations.list() if caller.is_admin or c.camera == camera)
         for name, trust in (await to_thread(self._engine.trust, camera)).items():
-            expert = status.experts.add(name=name, trust=trust)
-            if replica := self._panel.replicas.get(name):
+            expert = status.experts.add(name=name, trust=trust, latency=self._panel.loads[name].latency)
+            for replica in self._panel.serving(name):
                 expert.replicas.add(pid=replica.pid, node=replica.node)
         return status

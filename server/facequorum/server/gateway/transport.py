@@ -9,7 +9,7 @@ from grpc_reflection.v1alpha import reflection
 
 from ..errors import Refusal
 from .access import Access
-from .calls import CODE_TRAILER, MAX_MESSAGE, Procedure, procedures, status_of
+from .calls import CODE_TRAILER, MAX_MESSAGE, SECONDS_LEFT, Procedure, procedures, status_of
 
 OPTIONS = [
     ("grpc.so_reuseport", 0),  # or a second server would share the port without a word
@@ -34,8 +34,16 @@ def add_services(server: grpc.aio.Server, services: Sequence[Any], access: Acces
 
 
 def _handler(procedure: Procedure) -> "grpc.RpcMethodHandler[Any, Any]":
-    async def unary(request: bytes, context: Context) -> Any:
-        return await _or_abort(procedure.unary(request, _authorization(context)), context)
+    async def answer(context: Context) -> Any:
+        authorization = _authorization(context)
+        request = await procedure.fetch(context.read, authorization)
+        if not isinstance(request, bytes):
+            raise Refusal("INVALID_REQUEST", f"The call has no request, or one of over {MAX_MESSAGE >> 20} MiB.")
+        SECONDS_LEFT.set(context.time_remaining())
+        return await procedure.unary(request, authorization)
+
+    async def unary(_: object, context: Context) -> Any:
+        return await _or_abort(answer(context), context)
 
     async def stream(requests: AsyncIterator[bytes], context: Context) -> None:
         await _or_abort(procedure.stream(requests, _authorization(context), context.write), context)
@@ -43,7 +51,8 @@ def _handler(procedure: Procedure) -> "grpc.RpcMethodHandler[Any, Any]":
     serialise = procedure.response_type.SerializeToString
     if procedure.rpc.client_streaming:
         return grpc.stream_stream_rpc_method_handler(stream, response_serializer=serialise)
-    return grpc.unary_unary_rpc_method_handler(unary, response_serializer=serialise)
+    # The same on the wire as a unary handler, which would take in the whole request before the token is checked.
+    return grpc.stream_unary_rpc_method_handler(unary, response_serializer=serialise)
 
 
 def _authorization(context: Context) -> str:

@@ -1,8 +1,19 @@
 """The database, which is the only truth: experts can always be rebuilt from it."""
 
+from .audit import AuditLog
 from .database import Database
 from .decisions import DecisionStore, Record
 from .keys import Key, KeyStore
 from .people import PeopleStore, Person, StoredSample
 
-__all__ = ["Database", "DecisionStore", "Key", "KeyStore", "PeopleStore", "Person", "Record", "StoredSample"]
+__all__ = [
+    "AuditLog",
+    "Database",
+    "DecisionStore",
+    "Key",
+    "KeyStore",
+    "PeopleStore",
+    "Person",
+    "Record",
+    "StoredSample",
+]

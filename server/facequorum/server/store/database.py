@@ -1,54 +1,155 @@
-"""Opening, migrating and writing to the SQLite file."""
+"""Opening, migrating and writing to the database: an SQLite file, or PostgreSQL for several gateways."""
 
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 
+import filelock
 import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 
 from ..errors import Refusal
+from ..network import is_loopback
+from .schema import metadata
+
+TURN_SECONDS = 60
+_ADVISORY_LOCK = 0x466163655175
+_SESSION = "-c tcp_keepalives_idle=10 -c tcp_keepalives_interval=5 -c tcp_keepalives_count=3"
+"""PostgreSQL then frees the turn of a gateway whose machine has vanished."""
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
-        path.touch(mode=0o600)
-        self._lock = threading.Lock()
-        self._engine = sa.create_engine(sa.URL.create("sqlite", database=str(path)), hide_parameters=True)
-        sa.event.listen(self._engine, "connect", _configure)
-        # Python's driver would otherwise leave schema changes outside the transaction.
-        sa.event.listen(self._engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
+    def __init__(self, place: Path | str) -> None:
+        """`place` is a file, or a postgresql:// URL."""
+        self.shared = isinstance(place, str)
+        """Whether other gateways may be using it."""
+        self._writing: AbstractContextManager[Any] = nullcontext() if self.shared else threading.Lock()
+        self._turn, self._turns_held = threading.RLock(), 0
+        self._place, self._journal_is_empty = place, self.shared
+        self._engine = _postgres(place) if isinstance(place, str) else _sqlite(place)
         config = Config()
         config.set_main_option("script_location", f"{__package__}:migrations")
         try:
-            with self.transaction() as config.attributes["connection"]:
+            with self.turn(patient=True), self.transaction() as config.attributes["connection"]:
                 command.upgrade(config, "head")
         except CommandError as error:
-            raise Refusal("STORAGE", f"{path} was written by a newer FaceQuorum: upgrade this one.") from error
+            raise Refusal("STORAGE", "The database was written by a newer FaceQuorum: upgrade this one.") from error
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
         """All of it is on disk when the block ends, or none of it."""
-        try:
-            with self._lock, self._engine.begin() as connection:
-                yield connection
-        except sa.exc.DatabaseError as error:
-            raise Refusal("STORAGE", f"The database refused, and nothing was changed: {error.orig}.") from error
+        with self._refusals(), self._writing, self._engine.begin() as connection:
+            yield connection
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
+        """For reading one state of the database, while others write."""
+        options: Any = {"isolation_level": "REPEATABLE READ"} if self.shared else {"only_reads": True}
+        with self._refusals(), self._engine.connect() as connection:
+            yield connection.execution_options(**options)
+
+    def number(self, query: str) -> int:
+        """One number, or 0. Each batch of votes asks for one, so this goes straight to the driver."""
+        with self._refusals(), closing(self._engine.raw_connection()) as connection:
+            cursor = connection.cursor()
+            try:
+                cursor.execute(query)
+                return next((row[0] for row in cursor.fetchall()), 0)
+            except self._engine.dialect.loaded_dbapi.Error as error:
+                connection.invalidate()
+                raise sa.exc.DBAPIError(query, None, error) from error
+
+    @contextmanager
+    def turn(self, patient: bool = False) -> Iterator[None]:
+        """The sole right to change people and keys, among all threads, gateways and commands. Re-entrant."""
+        with self._turn, nullcontext() if self._turns_held else self._turn_among_processes(patient):
+            self._turns_held += 1
+            try:
+                yield
+            finally:
+                self._turns_held -= 1
 
     def empty_journal(self) -> None:
-        """The write-ahead log holds old copies of pages, deleted rows and all."""
-        with self._lock, closing(self._engine.raw_connection()) as connection:
-            connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        """Call it after erasing. SQLite's log has old copies of pages, and PostgreSQL keeps rows until a vacuum."""
+        self._journal_is_empty = False
+        if self.shared:
+            with self._refusals(), self._engine.connect().execution_options(isolation_level="AUTOCOMMIT") as db:
+                db.exec_driver_sql(f"VACUUM {', '.join(metadata.tables)}")
+            self._journal_is_empty = True
+        else:
+            with self._writing:
+                self._journal_is_empty = not self.number("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def finish_emptying(self) -> None:
+        """In case another program's reading, a full disk or a kill kept `empty_journal` from its work."""
+        if not self._journal_is_empty:
+            self.empty_journal()
 
     def close(self) -> None:
         self._engine.dispose()
 
+    @contextmanager
+    def _turn_among_processes(self, patient: bool) -> Iterator[None]:
+        seconds = 86400 if patient else TURN_SECONDS
+        if self.shared:
+            with self.transaction() as db:
+                db.exec_driver_sql(f"SET LOCAL lock_timeout = '{seconds}s'")
+                db.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})")
+                yield
+            return
+        try:
+            held = filelock.FileLock(f"{self._place}-turn", mode=0o600).acquire(seconds)
+        except filelock.Timeout:
+            raise Refusal("OVERLOADED", "A backup or a restore is using the database: try again shortly.") from None
+        except OSError as error:
+            raise Refusal("STORAGE", f"The disk refused, and nothing was changed: {error.strerror}.") from error
+        with held:
+            yield
 
-def _configure(connection: sqlite3.Connection, _record: object) -> None:
-    connection.isolation_level = None
-    for setting in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
-        connection.execute(f"PRAGMA {setting}")
+    @contextmanager
+    def _refusals(self) -> Iterator[None]:
+        try:
+            yield
+        except sa.exc.DBAPIError as error:
+            cause = str(error.orig).partition("\n")[0]  # PostgreSQL's further lines quote the row
+            if error.connection_invalidated:
+                raise Refusal("UNAVAILABLE", f"The connection to the database was lost: {cause}.") from None
+            raise Refusal("STORAGE", f"The database refused, and nothing was changed: {cause}.") from None
+        except sa.exc.TimeoutError:
+            raise Refusal("OVERLOADED", "The database is too busy: try again shortly.") from None
+
+
+def _sqlite(path: Path) -> sa.Engine:
+    def configure(connection: sqlite3.Connection, _record: object) -> None:
+        connection.isolation_level = None
+        for setting in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
+            connection.execute(f"PRAGMA {setting}")
+
+    def begin(connection: sa.Connection) -> None:
+        """Python's driver would leave schema changes outside the transaction."""
+        connection.exec_driver_sql("BEGIN" if "only_reads" in connection.get_execution_options() else "BEGIN IMMEDIATE")
+
+    path.touch(mode=0o600)
+    engine = sa.create_engine(sa.URL.create("sqlite", database=str(path)), hide_parameters=True, max_overflow=-1)
+    sa.event.listen(engine, "connect", configure)
+    sa.event.listen(engine, "begin", begin)
+    return engine
+
+
+def _postgres(text: str) -> sa.Engine:
+    try:
+        url = sa.make_url(text)
+    except (sa.exc.ArgumentError, ValueError):
+        url = None
+    if not url or url.get_backend_name() not in ("postgresql", "postgres"):
+        raise Refusal("INVALID_REQUEST", "A database's URL must look like postgresql://USER:PASSWORD@HOST:PORT/NAME.")
+    defaults = {"connect_timeout": "5", "tcp_user_timeout": "10000", "keepalives_idle": "10", "options": _SESSION}
+    if url.host and not is_loopback(url.host):
+        defaults["sslmode"] = "require"  # faces cross it
+    url = url.set(drivername="postgresql+psycopg", query={**defaults, **url.query})
+    return sa.create_engine(url, hide_parameters=True, pool_pre_ping=True, max_overflow=15, pool_timeout=10)

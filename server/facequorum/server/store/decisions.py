@@ -42,8 +42,10 @@ class DecisionStore:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._lock = threading.Lock()
+        self._lock, self._flushing = threading.Lock(), threading.Lock()
         self._unwritten: dict[str, Record] = {}
+        self._in_doubt = False
+        """The last flush failed, perhaps only after PostgreSQL had committed it."""
 
     def add(self, records: Iterable[Record]) -> None:
         with self._lock:
@@ -51,20 +53,19 @@ class DecisionStore:
                 self._unwritten |= {record.id: record for record in records}
 
     def get(self, decision_id: str) -> Record | None:
-        with self._lock:
-            if record := self._unwritten.get(decision_id):
-                return record
-            query = decisions.select().where(decisions.c.id == decision_id, decisions.c.time > time.time() - LIFE)
-            with self._database.transaction() as db:
-                return next((Record(*row) for row in db.execute(query)), None)
+        if record := self._unwritten.get(decision_id):
+            return record
+        query = decisions.select().where(decisions.c.id == decision_id, decisions.c.time > time.time() - LIFE)
+        with self._database.snapshot() as db:
+            return next((Record(*row) for row in db.execute(query)), None)
 
     def set_named(self, decision_id: str, named: bool) -> None:
-        with self._lock:
+        with self._flushing:
             if record := self._unwritten.get(decision_id):
                 self._unwritten[decision_id] = replace(record, named=named)
                 return
-            with self._database.transaction() as db:
-                db.execute(decisions.update().where(decisions.c.id == decision_id).values(named=named))
+        with self._database.transaction() as db:
+            db.execute(decisions.update().where(decisions.c.id == decision_id).values(named=named))
 
     def set_truth(self, decision_id: str, person_id: str | None) -> None:
         self.flush()
@@ -73,14 +74,23 @@ class DecisionStore:
             db.execute(reviewed.values(reviewed=True, truth=person_id))
 
     def flush(self) -> None:
-        with self._lock:
-            if self._unwritten:
-                records = self._unwritten.values()
-                with self._database.transaction() as db:
-                    db.execute(decisions.insert(), [vars(record) for record in records])
-                    if rows := [vars(record.why) | {"decision_id": record.id} for record in records if record.why]:
-                        db.execute(explanations.insert().values(reviewed=False), rows)
-                self._unwritten.clear()
+        with self._flushing:
+            with self._lock:
+                records = list(self._unwritten.values())
+            if not records:
+                return
+            again, self._in_doubt = self._in_doubt, True
+            with self._database.transaction() as db:
+                if again:
+                    ids = [{"own": record.id} for record in records]
+                    db.execute(decisions.delete().where(decisions.c.id == sa.bindparam("own")), ids)
+                db.execute(decisions.insert(), [vars(record) for record in records])
+                if rows := [vars(record.why) | {"decision_id": record.id} for record in records if record.why]:
+                    db.execute(explanations.insert().values(reviewed=False), rows)
+            self._in_doubt = False
+            with self._lock:
+                for record in records:
+                    del self._unwritten[record.id]
 
     def expire(self) -> None:
         newest_too_many = sa.select(decisions.c.time).order_by(decisions.c.time.desc()).offset(MOST).limit(1)
@@ -99,5 +109,5 @@ class DecisionStore:
 
     def lessons(self, camera: str) -> Sequence[Lesson]:
         query = sa.select(lessons.c.time, lessons.c.successes, lessons.c.skills, lessons.c.false_alarm)
-        with self._database.transaction() as db:
+        with self._database.snapshot() as db:
             return [Lesson(*row) for row in db.execute(query.where(lessons.c.camera == camera).order_by("time"))]

@@ -2,6 +2,10 @@
 
 from dataclasses import asdict, dataclass
 
+import sqlalchemy as sa
+
+from ..errors import Refusal
+from . import audit
 from .database import Database
 from .schema import keys
 
@@ -17,17 +21,24 @@ class Key:
 
 class KeyStore:
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self._database, self.shared = database, database.shared
 
     def all(self) -> list[Key]:
-        with self._database.transaction() as db:
+        with self._database.snapshot() as db:
             return [Key(*row) for row in db.execute(keys.select())]
 
-    def put(self, key: Key) -> None:
-        with self._database.transaction() as db:
+    def put(self, key: Key, actor: str = "") -> None:
+        """Replaces a key with the same id."""
+        with self._database.turn(), self._database.transaction() as db:
             db.execute(keys.delete().where(keys.c.id == key.id))
+            if db.scalar(sa.select(keys.c.id).where(keys.c.name == key.name)):
+                raise Refusal("NAME_TAKEN", f'There is already a key named "{key.name}".')
             db.execute(keys.insert().values(asdict(key)))
+            audit.record(db, actor, "made_key", key.id)
 
-    def delete(self, key: Key) -> None:
-        with self._database.transaction() as db:
-            db.execute(keys.delete().where(keys.c.id == key.id))
+    def delete(self, name: str, actor: str = "") -> None:
+        with self._database.turn(), self._database.transaction() as db:
+            if not (key_id := db.scalar(sa.select(keys.c.id).where(keys.c.name == name))):
+                raise Refusal("NOT_FOUND", f'There is no key named "{name}".')
+            db.execute(keys.delete().where(keys.c.id == key_id))
+            audit.record(db, actor, "revoked_key", key_id)

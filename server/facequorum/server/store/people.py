@@ -1,14 +1,15 @@
 """People, their samples and their templates."""
 
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 
 import numpy as np
 import sqlalchemy as sa
 
 from facequorum.vision import Array
 
+from . import audit
 from .database import Database
 from .schema import decisions, people, receipts, samples, templates
 
@@ -21,6 +22,9 @@ class Person:
     name: str
     false_alarm_rate: float = 0.0
     samples: int = 0
+    consent: str = ""
+    expires: float = 0.0
+    """Unix time, or 0 for never."""
 
 
 @dataclass(frozen=True)
@@ -28,24 +32,31 @@ class StoredSample:
     digest: bytes
     size: float
     image: bytes
+    time: float = field(default_factory=time.time, compare=False)
 
 
 class PeopleStore:
-    """`keys` has each expert's key. A template stored under another key is never read."""
+    """Write during the database's turn. A change gives its number in the audit log.
+
+    `keys` has each expert's key. A template stored under another key is never read.
+    """
 
     def __init__(self, database: Database, keys: Mapping[str, str]) -> None:
         self._database, self._keys = database, keys
 
-    def everyone(self) -> list[Person]:
+    def everyone(self, among: Collection[str] | None = None) -> list[Person]:
         """In order of enrolment."""
         count = sa.select(sa.func.count()).where(samples.c.person_id == people.c.id).scalar_subquery()
-        query = sa.select(people.c.id, people.c.name, people.c.false_alarm_rate, count).order_by(people.c.number)
-        with self._database.transaction() as db:
-            return [Person(*row) for row in db.execute(query)]
+        own = people.c
+        query = sa.select(own.id, own.name, own.false_alarm_rate, count, own.consent, own.expires)
+        if among is not None:
+            query = query.where(people.c.id.in_(among))
+        with self._database.snapshot() as db:
+            return [Person(*row) for row in db.execute(query.order_by(people.c.number))]
 
     def samples(self, person_id: str, limit: int | None = None) -> list[StoredSample]:
-        query = sa.select(samples.c.digest, samples.c.size, samples.c.image).where(samples.c.person_id == person_id)
-        with self._database.transaction() as db:
+        query = sa.select(*samples.c["digest", "size", "image", "time"]).where(samples.c.person_id == person_id)
+        with self._database.snapshot() as db:
             return [StoredSample(*row) for row in db.execute(query.order_by(samples.c.number).limit(limit))]
 
     def templates(self, person_ids: Sequence[str], experts: Sequence[str]) -> dict[str, dict[str, Array]]:
@@ -53,19 +64,28 @@ class PeopleStore:
         query = sa.select(templates.c.person_id, templates.c.expert, templates.c.data).where(
             templates.c.person_id.in_(person_ids), templates.c.key.in_([self._keys[expert] for expert in experts])
         )
-        with self._database.transaction() as db:
+        with self._database.snapshot() as db:
             for person_id, expert, data in db.execute(query):
                 found[person_id][expert] = np.frombuffer(data, "<f4")
         return found
 
-    def add_samples(self, person: Person, new: Sequence[StoredSample], made: Mapping[str, Array]) -> None:
+    def sightings(self, person_id: str) -> list[tuple[str, float, str]]:
+        """The id, time and camera of each stored decision that accepted the person."""
+        query = sa.select(*decisions.c["id", "time", "camera"]).where(decisions.c.accepted == person_id)
+        with self._database.snapshot() as db:
+            return [(row.id, row.time, row.camera) for row in db.execute(query.order_by(decisions.c.time))]
+
+    def add_samples(self, person: Person, new: Sequence[StoredSample], made: Mapping[str, Array], actor: str) -> int:
         """All the person's earlier templates go, as they lack these samples."""
         with self._database.transaction() as db:
             if person.samples == len(new):
-                db.execute(people.insert().values(id=person.id, name=person.name, false_alarm_rate=0))
-            db.execute(samples.insert(), [asdict(s) | {"person_id": person.id, "time": time.time()} for s in new])
-            db.execute(templates.delete().where(templates.c.person_id == person.id))
+                db.execute(people.insert().values(id=person.id, **_details(person)))
+            else:
+                db.execute(people.update().where(people.c.id == person.id).values(_details(person)))
+                db.execute(templates.delete().where(templates.c.person_id == person.id))
+            db.execute(samples.insert(), [asdict(sample) | {"person_id": person.id} for sample in new])
             self._put(db, person.id, made)
+            return audit.record(db, actor, "enrolled", person.id)
 
     def put_templates(self, made: Mapping[str, Mapping[str, Array]]) -> None:
         with self._database.transaction() as db:
@@ -73,31 +93,39 @@ class PeopleStore:
                 db.execute(templates.delete().where(templates.c.person_id == person_id, templates.c.expert.in_(own)))
                 self._put(db, person_id, own)
 
-    def update(self, person: Person, request_id: str) -> None:
-        values = {"name": person.name, "false_alarm_rate": person.false_alarm_rate}
+    def update(self, person: Person, request_id: str, actor: str) -> int:
         with self._database.transaction() as db:
-            db.execute(people.update().where(people.c.id == person.id).values(values))
+            db.execute(people.update().where(people.c.id == person.id).values(_details(person)))
             _keep_receipt(db, request_id, person.id)
+            return audit.record(db, actor, "updated", person.id)
 
-    def delete(self, person_id: str, request_id: str) -> None:
-        """Decisions keep their scores, but no longer say that any was this person's."""
-        blanked = {name: sa.func.replace(decisions.c[name], person_id, "") for name in ("people", "accepted")}
+    def delete(self, person_id: str, request_id: str, actor: str, action: str) -> int:
         with self._database.transaction() as db:
-            db.execute(people.delete().where(people.c.id == person_id))
-            db.execute(decisions.update().where(decisions.c.people.contains(person_id)).values(blanked))
-            db.execute(receipts.update().where(receipts.c.person_id == person_id).values(person_id=""))
+            erase(db, person_id)
             _keep_receipt(db, request_id, "")
-        self._database.empty_journal()
+            return audit.record(db, actor, action, person_id)
 
     def receipt(self, request_id: str) -> str | None:
         """If this request was carried out, the id of the person that it changed, or "" if they are gone."""
-        with self._database.transaction() as db:
+        with self._database.snapshot() as db:
             return db.scalar(sa.select(receipts.c.person_id).where(receipts.c.request_id == request_id))
 
     def _put(self, db: sa.Connection, person_id: str, made: Mapping[str, Array]) -> None:
         rows = [{"expert": e, "key": self._keys[e], "data": t.astype("<f4").tobytes()} for e, t in made.items()]
         if rows:
             db.execute(templates.insert().values(person_id=person_id), rows)
+
+
+def erase(db: sa.Connection, person_id: str) -> None:
+    """Decisions keep their scores, but no longer say that any was this person's."""
+    blanked = {name: sa.func.replace(decisions.c[name], person_id, "") for name in ("people", "accepted")}
+    db.execute(people.delete().where(people.c.id == person_id))
+    db.execute(decisions.update().where(decisions.c.people.contains(person_id)).values(blanked))
+    db.execute(receipts.update().where(receipts.c.person_id == person_id).values(person_id=""))
+
+
+def _details(person: Person) -> dict[str, object]:
+    return {name: getattr(person, name) for name in ("name", "false_alarm_rate", "consent", "expires")}
 
 
 def _keep_receipt(db: sa.Connection, request_id: str, person_id: str) -> None:

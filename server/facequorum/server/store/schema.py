@@ -11,6 +11,8 @@ people = Table(
     Column("id", String, nullable=False, unique=True),
     Column("name", String, nullable=False, unique=True),
     Column("false_alarm_rate", Double, nullable=False),
+    Column("consent", String, nullable=False, server_default=""),
+    Column("expires", Double, nullable=False, server_default="0"),  # Unix time, or 0 for never
 )
 
 samples = Table(
@@ -31,6 +33,17 @@ templates = Table(
     Column("expert", String, primary_key=True),
     Column("key", String, nullable=False),
     Column("data", LargeBinary, nullable=False),  # little-endian float32
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("id", String, nullable=False, unique=True),  # the same in every backup, as the number may not be
+    Column("time", Double, nullable=False),
+    Column("actor", String, nullable=False),  # a key's id
+    Column("action", String, nullable=False),
+    Column("subject", String, nullable=False, index=True),  # a person's id, or a key's
 )
 
 receipts = Table(

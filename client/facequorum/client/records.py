@@ -1,0 +1,65 @@
+"""The SDK's methods on what is kept about people: consent, export and the audit log."""
+
+import io
+import json
+import zipfile
+from dataclasses import asdict
+from datetime import date, datetime, time
+from typing import TYPE_CHECKING
+
+from facequorum.v1 import gallery_pb2 as pb
+
+from .results import AuditEntry, Person
+
+if TYPE_CHECKING:
+    from .operations import Operations, Steps
+
+Moment = date | float
+"""A datetime, the start of a date, or a Unix time. With no time zone, it is this machine's. 0 means never."""
+
+
+def unix_time(moment: Moment | None) -> float | None:
+    if isinstance(moment, date):
+        return (moment if isinstance(moment, datetime) else datetime.combine(moment, time())).timestamp()
+    return moment
+
+
+def set_consent(
+    _: "Operations", name: str, consent: str | None = None, *, expires: Moment | None = None
+) -> "Steps[Person]":
+    """Record how a person agreed, or when the server is to forget them. What is None stays as it is."""
+    return Person.from_proto(
+        (yield pb.UpdatePersonRequest(name=name, consent=consent, expires=unix_time(expires))).person
+    )
+
+
+def export(_: "Operations", name: str) -> "Steps[bytes]":
+    """All that the server keeps about one person, as a ZIP file: person.json, pictures and templates."""
+    found: pb.ExportPersonResponse = yield pb.ExportPersonRequest(name=name)
+    pictures = {f"pictures/{number}.png": sample for number, sample in enumerate(found.samples, 1)}
+    summary = asdict(Person.from_proto(found.person)) | {
+        "pictures": [
+            {"file": file, "enrolled": each.time, "face_width": each.size, "source_digest": each.source_digest.hex()}
+            for file, each in pictures.items()
+        ],
+        "sightings": [{"decision_id": s.decision_id, "time": s.time, "camera": s.camera} for s in found.sightings],
+        "audit": [asdict(AuditEntry.from_proto(entry)) for entry in found.audit],
+    }
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.writestr("person.json", json.dumps(summary, indent=2, ensure_ascii=False))
+        for file, sample in pictures.items():
+            archive.writestr(file, sample.image)
+        for expert, template in sorted(found.templates.items()):
+            archive.writestr(f"templates/{expert}.float32", template)
+    return content.getvalue()
+
+
+def audit(_: "Operations", subject: str = "") -> "Steps[list[AuditEntry]]":
+    """Who did what to whom, the oldest first. `subject` is a person's id or a key's."""
+    entries: list[AuditEntry] = []
+    token = ""
+    while True:
+        page = yield pb.ListAuditRequest(page_token=token, subject=subject)
+        entries += map(AuditEntry.from_proto, page.entries)
+        if not (token := page.next_page_token):
+            return entries

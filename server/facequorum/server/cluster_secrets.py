@@ -1,0 +1,44 @@
+"""What the nodes of a Ray cluster share: its token, and an authority from which each makes its own certificate.
+
+A node's address is often not known until it starts. Whoever can join Ray can run code on every node, so handing each
+the authority's key gives nothing more away.
+"""
+
+import secrets
+from pathlib import Path
+
+from cryptography import x509
+
+from .certificates import alternative_name, issue
+from .errors import Refusal
+
+_FILES = ("token", "ca.pem", "ca.key")
+
+
+def make_secrets(folder: Path) -> None:
+    if any((folder / name).exists() for name in _FILES):
+        raise Refusal("INVALID_REQUEST", f"{folder} already has a token or an authority: choose an empty folder.")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    issue(folder, "ca", "FaceQuorum cluster", None, x509.BasicConstraints(ca=True, path_length=0))
+    (folder / "token").touch(mode=0o600)
+    (folder / "token").write_text(secrets.token_hex(32))
+
+
+def node_environment(folder: Path, scratch: Path) -> dict[str, str]:
+    try:
+        token, *_ = ((folder / name).read_text().strip() for name in _FILES)
+    except OSError as error:
+        raise Refusal("INVALID_REQUEST", f"{folder} is not a folder from `facequorum node-secrets`: {error}") from error
+    return {
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": token,
+        "RAY_USE_TLS": "1",
+        "RAY_TLS_CA_CERT": str((folder / "ca.pem").resolve()),
+        "RAY_TLS_SERVER_CERT": str(scratch / "node.pem"),
+        "RAY_TLS_SERVER_KEY": str(scratch / "node.key"),
+    }
+
+
+def certify_node(folder: Path, scratch: Path, address: str) -> None:
+    names = map(alternative_name, dict.fromkeys([address, "127.0.0.1", "localhost"]))
+    issue(scratch, "node", "FaceQuorum node", folder, x509.SubjectAlternativeName(names))
