@@ -42,6 +42,8 @@ class Portrait:
     landmarks: Array
     conditions: Conditions
     faceness: float
+    domain: int = 0
+    """For a synthetic face, the number of the camera's domain that it imitates, from 1. 0 for a real one."""
 
 
 def study(crop: Array, size: float = FACE_WIDTH) -> Portrait:

@@ -17,6 +17,16 @@ def shrink(crop: Array, rng: np.random.Generator, size: float | None = None) -> 
     return cv2.resize(unpacked, (CROP, CROP), interpolation=cv2.INTER_CUBIC)
 
 
+def smear(crop: Array, rng: np.random.Generator) -> Array:
+    """A face that moved during the exposure, on a noisy sensor."""
+    reach = rng.uniform(0.5, 4) * np.exp(1j * rng.normal(0, 0.7))
+    ends = [(round(4 + sign * reach.real), round(4 + sign * reach.imag)) for sign in (1, -1)]
+    streak = cv2.line(np.zeros((9, 9), np.float32), ends[0], ends[1], (1,))
+    moved = cv2.filter2D(crop, cv2.CV_32F, streak / streak.sum())
+    noise = cv2.resize(rng.standard_normal((CROP // 2, CROP // 2), np.float32), (CROP, CROP)) * rng.uniform(0, 7)
+    return np.ascontiguousarray((moved.T + noise).T.clip(0, 255), np.uint8)
+
+
 def relight(crop: Array, rng: np.random.Generator) -> Array:
     """Light from one side, a shadow on the other, and the sensor's noise in it."""
     angle = rng.choice([0, np.pi]) + rng.normal(0, 0.5)

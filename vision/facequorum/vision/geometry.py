@@ -25,6 +25,10 @@ _LEFT = np.array([38.5 + 59.5j, 53.5 + 60.4j, 48.3 + 98.3j, 51.2 + 80.7j, 31.3 +
 # Nose tip, nose base, nose bridge, upper lip, lower lip, chin.
 _MIDLINE = (CROP - 1) / 2 + 1j * np.array([82.9, 86.2, 57.7, 94.4, 107.0, 126.5])
 MEAN_SHAPE = np.concatenate([np.column_stack([_LEFT, CROP - 1 - _LEFT.conj()]).ravel(), _MIDLINE])
+MEAN_DEPTH = np.append(
+    np.repeat([39.7, 42.6, 43.1, 48.3, 40.5, 49.1, 52.9, 10.0, 16.9], 2), [61.1, 57.8, 51.1, 51.2, 48.0, 38.5]
+)
+"""How far each landmark lies in front of the head's axis, on ICT-FaceKit's mean face."""
 NOSE_TIP = 2 * len(_LEFT)
 _MIRROR_ORDER = np.concatenate([np.arange(NOSE_TIP) ^ 1, np.arange(NOSE_TIP, len(MEAN_SHAPE))])
 

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 
 import sqlalchemy as sa
 
@@ -108,6 +108,6 @@ class DecisionStore:
             db.execute(lessons.delete().where(ours, lessons.c.decision_id.not_in(latest)))
 
     def lessons(self, camera: str) -> Sequence[Lesson]:
-        query = sa.select(lessons.c.time, lessons.c.successes, lessons.c.skills, lessons.c.false_alarm)
+        query = sa.select(*(lessons.c[field.name] for field in fields(Lesson)))
         with self._database.snapshot() as db:
             return [Lesson(*row) for row in db.execute(query.where(lessons.c.camera == camera).order_by("time"))]

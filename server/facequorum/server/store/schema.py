@@ -76,6 +76,7 @@ lessons = Table(
     Column("successes", JSON, nullable=False),
     Column("skills", JSON, nullable=False),
     Column("false_alarm", Boolean, nullable=False),
+    Column("conditions", JSON),
 )
 
 keys = Table(

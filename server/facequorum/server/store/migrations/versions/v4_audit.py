@@ -1,4 +1,4 @@
-"""People's consent and expiry; the audit log."""
+"""People's consent and expiry; the audit log; the conditions in which feedback was given."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -11,6 +11,7 @@ def upgrade() -> None:
     # Not in batch mode: that would drop and remake the table, and the drop would cascade to the samples.
     op.add_column("people", sa.Column("consent", sa.String, nullable=False, server_default=""))
     op.add_column("people", sa.Column("expires", sa.Double, nullable=False, server_default="0"))
+    op.add_column("lessons", sa.Column("conditions", sa.JSON))
     op.create_table(
         "audit",
         sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),

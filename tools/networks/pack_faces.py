@@ -1,0 +1,51 @@
+"""Gather what convnet.py needs into one file: aligned colour faces, their people, the teacher, and the head model.
+
+    python pack_faces.py faces.npz --photos lfw/train --cropped yale_b/train --models FOLDER
+
+The people on whom `background train` rehearses the gate are left out.
+"""
+
+import argparse
+from pathlib import Path
+
+import cv2
+import numpy as np
+from convnet import PLACING, SIDE
+
+from facequorum import vision
+from facequorum.experts import Background
+from facequorum.server.models import read_folder
+from facequorum.server.training.corpus import MAX_PHOTOS, is_held_out
+from facequorum.vision.folders import people_in
+from facequorum.vision.geometry import warp
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("output", type=Path)
+    for name in ("--photos", "--cropped", "--models"):
+        parser.add_argument(name, type=Path, required=True)
+    args = parser.parse_args()
+    models = read_folder(args.models)
+    detector, rows = vision.open_detector(models.detector), []
+    albums = [
+        (*album, folder == args.cropped)
+        for folder in (args.photos, args.cropped)
+        for album in people_in(folder).items()
+    ]
+    for person, (name, paths, tight) in enumerate(albums):
+        for path in [] if is_held_out(name) else paths[:MAX_PHOTOS]:
+            for face in vision.find_faces(picture := vision.load(path), detector, tight)[:1]:
+                wide = warp(picture.pixels, face.to_crop.then(PLACING), SIDE)
+                file = cv2.imencode(".jpg", wide[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 90])[1]
+                rows.append((file, PLACING(vision.study(face.crop).landmarks), person, tight))
+    files, points, people, tight = zip(*rows, strict=True)
+    ends = np.cumsum([len(file) for file in files])
+    extras = {**Background.load().sections["head"], **models.embedder.arrays()}
+    np.savez_compressed(
+        args.output, files=np.concatenate(files), ends=ends, points=points, people=people, tight=tight, **extras
+    )
+
+
+if __name__ == "__main__":
+    main()
