@@ -4,6 +4,7 @@ from .background import Background
 from .bench import Bench
 from .checks import check_expert
 from .contract import Arrays, Corpus, Expert
+from .convnet import Convnet
 from .embedding import Embedder, Embedding
 from .registry import Recipe, installed_experts, recipes
 
@@ -11,6 +12,7 @@ __all__ = [
     "Arrays",
     "Background",
     "Bench",
+    "Convnet",
     "Corpus",
     "Embedder",
     "Embedding",

@@ -3,13 +3,17 @@
 import io
 import zipfile
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from facequorum.vision import Array, Portrait, decode_crop, encode_crop, study
+from facequorum.vision.head import Head
 
 from .contract import Arrays
+from .domains import Domain, unpack_domains
+from .synthesis import Synthesiser
 
 SHIPPED = Path(__file__).with_name("background.npz")
 FORMAT = 1
@@ -18,7 +22,8 @@ FORMAT = 1
 @dataclass(frozen=True)
 class Background:
     sections: dict[str, Arrays]
-    """One for each expert, `synthetic` for the pictures of nobody, and `committee` for the gate."""
+    """One for each expert, `synthetic` for the pictures of nobody, `committee` for the gate, `head` for the morphable
+    model, and `domains` for the conditions that faces are synthesised in where no camera is calibrated."""
 
     @classmethod
     def load(cls, path: Path = SHIPPED) -> "Background":
@@ -46,7 +51,24 @@ class Background:
                     archive.writestr(entry, content.getvalue(), zipfile.ZIP_DEFLATED)
         path.write_bytes(packed.getvalue())
 
+    @cached_property
+    def head(self) -> Arrays:
+        """It is not fitted on photos, so a file without one uses ours."""
+        return self.sections.get("head") or Background.load().sections["head"]
+
+    @cached_property
+    def domains(self) -> list[Domain]:
+        return unpack_domains(self.sections["domains"]) if "domains" in self.sections else []
+
+    @cached_property
+    def synthesiser(self) -> Synthesiser:
+        return Synthesiser(Head(self.head), self.domains, self.synthetic_faces())
+
     def synthetic_faces(self) -> list[Portrait]:
+        return self._synthetic_faces
+
+    @cached_property
+    def _synthetic_faces(self) -> list[Portrait]:
         pictures = self.sections["synthetic"]
         return [study(decode_crop(pictures[name].tobytes())) for name in sorted(pictures)]
 

@@ -8,10 +8,11 @@ from facequorum.vision import Array, Portrait, study
 from facequorum.vision.degrade import shrink
 
 from .background import Background
-from .bench import ABSENT, Bench
+from .bench import Bench
 from .contract import Arrays, Expert
+from .desk import ABSENT
 
-_COHORT = 32
+_COHORT = 40
 
 
 def check_expert(kind: type[Expert], model: Arrays | None = None) -> None:

@@ -42,6 +42,14 @@ class Expert(ABC):
     """Raise this when stored templates no longer fit the code."""
     scans: ClassVar[bool] = True
     """Whether `compare` is quick enough for a whole gallery. If not, it gets a shortlist."""
+    competes: ClassVar[bool] = False
+    """Whether a template's score depends on the others that it is compared with. Such an expert cannot scan."""
+    needs_model: ClassVar[bool] = False
+    """Whether to leave it out of the committee if the background model was fitted without it."""
+    synthetic: bool = False
+    """Whether `enroll` is to be given faces synthesised from the real ones too."""
+    pose_models: ClassVar[bool] = False
+    """Whether, on a calibrated camera, each person is to have a template for each of its domains."""
     impostor_score: float | None = None
     """The score that about one pair of different people in a thousand exceeds, if known."""
 
@@ -57,6 +65,18 @@ class Expert(ABC):
     @abstractmethod
     def describe(self, faces: Sequence[Portrait]) -> Array:
         """One row of features for each of one or more faces."""
+
+    def glance(self, faces: Sequence[Portrait]) -> Array:
+        """As `describe`, for a first look. An expert may trade a little accuracy for speed here."""
+        return self.describe(faces)
+
+    def adapt(self, stills: Sequence[Portrait], strangers: Sequence[Portrait]) -> Arrays:
+        """Learn about a camera, from good pictures of nobody and from its own faces of people who are not enrolled."""
+        return {}
+
+    def adapted(self, adaptation: Arrays) -> "Expert":
+        """This expert for one camera, given what `adapt` returned, unless that was empty."""
+        return self
 
     def enroll(self, features: Array) -> Array:
         """One person's rows as their template: a float32 vector whose length is the same for everyone."""

@@ -4,9 +4,12 @@ There is a machine for each patch, descriptor and random subspace. Its one posit
 of their stills. The machines are ranked by how far the still lies from its nearest negative support vector, and the
 worst of each patch are pruned. A probe selects the machines in whose subspace it lies nearer the still than the
 support vectors, and weights them by how much nearer.
+
+The negatives stand for other people's stills. On a calibrated camera, two thirds of them are that camera's own faces.
 """
 
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 
@@ -65,11 +68,13 @@ def train_exemplars(stills: Array, negatives: Array) -> tuple[Array, Array]:
 class EeSvm(Expert):
     name = "eesvm"
     scans = False
+    pose_models = True
 
     def __init__(self, model: Arrays) -> None:
         self._spaces = [Subspace.unpack(model, f"part{part}_") for part in range(PARTS)]
         self._subspaces = model["subspaces"]
-        self._negatives = np.ascontiguousarray(self._split(model["negatives"].astype(np.float32)).transpose(1, 0, 2))
+        self._stills = model["negatives"]
+        self._negatives = self._for_each_machine(self._stills)
 
     @classmethod
     def fit(cls, corpus: Corpus) -> Arrays:
@@ -83,6 +88,19 @@ class EeSvm(Expert):
         rng = np.random.default_rng(0)
         drawn = [rng.permutation(DIMENSIONS)[:SUBSPACE] + m // DRAWN * DIMENSIONS for m in range(PARTS * DRAWN)]
         return model | {"subspaces": np.array(drawn), "negatives": np.hstack(negatives).astype(np.float16)}
+
+    def adapt(self, stills: Sequence[Portrait], strangers: Sequence[Portrait]) -> Arrays:
+        return {
+            "negatives": np.vstack([self._stills[: NEGATIVES // 2], self.describe(strangers[:NEGATIVES])], dtype="f2")
+        }
+
+    def adapted(self, adaptation: Arrays) -> Expert:
+        twin = copy(self)
+        twin._negatives = self._for_each_machine(adaptation["negatives"])
+        return twin
+
+    def _for_each_machine(self, negatives: Array) -> Array:
+        return np.ascontiguousarray(self._split(negatives.astype(np.float32)).transpose(1, 0, 2))
 
     def _split(self, features: Array) -> Array:
         """Faces x machines x subspace."""

@@ -55,6 +55,7 @@ class Egm(Expert):
 
     name = "egm"
     scans = False
+    pose_models = True
 
     @classmethod
     def fit(cls, corpus: Corpus) -> Arrays:

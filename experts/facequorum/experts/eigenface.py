@@ -1,27 +1,25 @@
 """Eigenface (Turk and Pentland): PCA of the pixels, here normalised for light, whitened, and compared by cosine."""
 
-from collections.abc import Sequence
+import numpy as np
 
 from facequorum.vision import Array, Portrait
 
-from .contract import Arrays, Corpus, Expert, table
-from .subspace import Subspace, pca
+from .contract import Arrays, Corpus
+from .subspace import pca
+from .transfer import Objective, Transferable, pca_objective
 from .views import frontal, tan_triggs
 
 
-def _pixels(face: Portrait) -> Array:
-    return tan_triggs(frontal(face))
-
-
-class Eigenface(Expert):
+class Eigenface(Transferable):
     name = "eigenface"
 
-    def __init__(self, model: Arrays) -> None:
-        self._subspace = Subspace.unpack(model)
+    @staticmethod
+    def inputs(face: Portrait) -> Array:
+        return tan_triggs(frontal(face))
 
     @classmethod
     def fit(cls, corpus: Corpus) -> Arrays:
-        return pca(corpus.table(_pixels), 400, whitening=1.0).pack()
+        return pca(corpus.table(cls.inputs), 400, whitening=1.0).pack()
 
-    def describe(self, faces: Sequence[Portrait]) -> Array:
-        return self._subspace.directions(table(faces, _pixels))
+    def objective(self) -> Objective:
+        return pca_objective(np.diag(1 / (self._subspace.basis**2).sum(0)))  # whitening divided by each deviation

@@ -36,6 +36,7 @@ class Embedding(Expert):
     """Scores are minus the logarithm of a distance, so stretching an embedder's space only shifts them."""
 
     name = "embedding"
+    pose_models = True
 
     def __init__(self, model: Arrays) -> None:
         installed = [provider for provider in PROVIDERS if provider in onnxruntime.get_available_providers()]
@@ -49,6 +50,9 @@ class Embedding(Expert):
         # One picture a run: some files fix the batch size, and a CPU thread gains nothing from more.
         pixels = crop[MARGIN:-MARGIN, MARGIN:-MARGIN].transpose(2, 0, 1)[None].astype(np.float32, order="C")
         return unit(self._session.run(None, {self._input: (pixels - self._mean) * self._scale})[0].ravel())
+
+    def glance(self, faces: Sequence[Portrait]) -> Array:
+        return np.stack([self.embed(face.crop) for face in faces])
 
     def describe(self, faces: Sequence[Portrait]) -> Array:
         return unit(np.stack([self.embed(face.crop) + self.embed(warp(face.crop, _CLOSER)[:, ::-1]) for face in faces]))

@@ -3,31 +3,35 @@
 The discriminants come from the background people, so one photo of an enrolled person is enough.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from facequorum.vision import Array, Portrait
 
-from .contract import Arrays, Corpus, Expert, table
+from .contract import Arrays, Corpus
 from .descriptors import gabor_jets
-from .subspace import Subspace, pca_lda
+from .subspace import pca_lda, scatter
+from .transfer import Objective, Transferable, lda_objective
 from .views import frontal, local_contrast
 
 
-def _magnitudes(face: Portrait) -> Array:
-    return np.sqrt(gabor_jets(local_contrast(frontal(face)), step=4))
-
-
-class Fisherface(Expert):
+class Fisherface(Transferable):
     name = "fisherface"
 
     def __init__(self, model: Arrays) -> None:
-        self._subspace = Subspace.unpack(model)
+        super().__init__(model)
+        # A background model need not have these. Every axis then counts alike.
+        self._scatter = model.get("scatter", np.ones((2, self._subspace.basis.shape[1]), np.float32))
+
+    @staticmethod
+    def inputs(face: Portrait) -> Array:
+        return np.sqrt(gabor_jets(local_contrast(frontal(face)), step=4))
 
     @classmethod
     def fit(cls, corpus: Corpus) -> Arrays:
-        return pca_lda(corpus.table(_magnitudes), corpus.people, 1000, 384).pack()
+        rows = corpus.table(cls.inputs)
+        subspace = pca_lda(rows, corpus.people, 1000, 384)
+        diagonals = [matrix.diagonal() for matrix in scatter(subspace.project(rows), corpus.people)]
+        return subspace.pack() | {"scatter": np.array(diagonals, np.float32)}
 
-    def describe(self, faces: Sequence[Portrait]) -> Array:
-        return self._subspace.directions(table(faces, _magnitudes))
+    def objective(self) -> Objective:
+        return lda_objective(*map(np.diag, self._scatter))

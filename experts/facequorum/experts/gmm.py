@@ -51,6 +51,7 @@ class UniversalModel:
 
 class Gmm(Expert):
     name = "gmm"
+    pose_models = True
 
     def __init__(self, model: Arrays) -> None:
         self._universal, self._subspace = UniversalModel(model), Subspace.unpack(model)

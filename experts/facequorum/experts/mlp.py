@@ -27,6 +27,7 @@ def _texture(face: Portrait) -> Array:
 
 class Mlp(Expert):
     name = "mlp"
+    pose_models = True
 
     def __init__(self, model: Arrays) -> None:
         self._inputs, self._outputs = Subspace.unpack(model, "inputs_"), Subspace.unpack(model, "outputs_")

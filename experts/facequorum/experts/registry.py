@@ -32,6 +32,8 @@ class Recipe:
 
     kind: type[Expert]
     model: Arrays
+    synthesis: tuple[Arrays, ...] = ()
+    """What the faces that are synthesised for it depend on."""
 
     def build(self) -> Expert:
         return self.kind(self.model)
@@ -40,11 +42,13 @@ class Recipe:
     def key(self) -> str:
         """Changes with anything that a template depends on."""
         digest = hashlib.sha256(f"{self.kind.name} {self.kind.version}".encode() + refiner.MODEL.read_bytes())
-        for name, array in sorted(self.model.items()):
+        for name, array in (item for part in (self.model, *self.synthesis) for item in sorted(part.items())):
             digest.update(name.encode() + array.tobytes())
         return digest.hexdigest()
 
 
 def recipes(background: Background, embedder: Embedder | None = None) -> dict[str, Recipe]:
-    found = {kind.name: Recipe(kind, background.sections.get(kind.name, {})) for kind in installed_experts()}
+    sections, synthesis = background.sections, (background.head, background.sections.get("domains", {}))
+    kinds = [kind for kind in installed_experts() if kind.name in sections or not kind.needs_model]
+    found = {kind.name: Recipe(kind, sections.get(kind.name, {}), synthesis * kind.synthetic) for kind in kinds}
     return found | ({Embedding.name: Recipe(Embedding, embedder.arrays())} if embedder else {})

@@ -42,10 +42,8 @@ def pca(rows: Array, dimensions: int, whitening: float = 0.0) -> Subspace:
     return Subspace(mean, axes.T / (lengths / len(rows) ** 0.5 + 1e-6) ** whitening)
 
 
-def lda(rows: Array, people: Array, dimensions: int, shrinkage: float = 0.08) -> Subspace:
-    """Fisher's discriminants. A person's variation is white in them, and weak axes are damped."""
-    from scipy.linalg import eigh
-
+def scatter(rows: Array, people: Array) -> tuple[Array, Array]:
+    """The covariance within people, and between them."""
     counts = np.bincount(people)
     means = np.zeros((len(counts), rows.shape[1]))
     np.add.at(means, people, rows)
@@ -53,9 +51,16 @@ def lda(rows: Array, people: Array, dimensions: int, shrinkage: float = 0.08) ->
     # The copies of a single photo say little about how a person varies.
     varied = counts > counts.min() if counts.max() > counts.min() else counts > 0
     residuals = (rows - means[people])[varied[people]]
-    within = residuals.T @ residuals / len(residuals)
+    return residuals.T @ residuals / len(residuals), np.cov(means.T)
+
+
+def lda(rows: Array, people: Array, dimensions: int, shrinkage: float = 0.08) -> Subspace:
+    """Fisher's discriminants. A person's variation is white in them, and weak axes are damped."""
+    from scipy.linalg import eigh
+
+    within, between = scatter(rows, people)
     within += (shrinkage * np.trace(within) / len(within) + 1e-12) * np.eye(len(within))
-    ratios, axes = eigh(np.cov(means.T), within)
+    ratios, axes = eigh(between, within)
     ratios, axes = ratios[::-1][:dimensions].clip(0), axes[:, ::-1][:, :dimensions]
     return Subspace(rows.mean(0), (axes * np.sqrt(ratios / (1 + ratios))).astype(np.float32))
 

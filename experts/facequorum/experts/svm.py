@@ -20,6 +20,8 @@ class Svm(Expert):
     """The rest are synthetic people, so that enrolling one person retrains nobody else."""
 
     name = "svm"
+    version = 2
+    synthetic = pose_models = True
 
     def __init__(self, model: Arrays) -> None:
         self._subspace = Subspace.unpack(model)

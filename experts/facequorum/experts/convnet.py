@@ -1,0 +1,46 @@
+"""Our own small convolutional network, taught on faces rendered from every side. `tools/networks` trains it."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from facequorum.vision import Array, Portrait
+from facequorum.vision.runtime import open_session
+
+from .contract import Arrays, Corpus, Expert
+from .descriptors import unit
+
+MODEL = Path(__file__).with_name("convnet.onnx")
+WINDOW = 64
+_HALVES = np.sqrt([[0.5], [0.5]], dtype=np.float32)
+
+
+def window(crop: Array) -> Array:
+    return cv2.resize(crop, (WINDOW, WINDOW), interpolation=cv2.INTER_AREA)
+
+
+class Convnet(Expert):
+    name = "convnet"
+    needs_model = pose_models = True
+
+    def __init__(self, model: Arrays) -> None:
+        self._session = open_session(MODEL.read_bytes())
+
+    @classmethod
+    def fit(cls, corpus: Corpus) -> Arrays:
+        """It learns nothing here. Its digest makes templates depend on the file."""
+        return {"digest": np.frombuffer(hashlib.sha256(MODEL.read_bytes()).digest(), np.uint8)}
+
+    def glance(self, faces: Sequence[Portrait]) -> Array:
+        return self._embed(np.stack([window(face.crop) for face in faces]))
+
+    def describe(self, faces: Sequence[Portrait]) -> Array:
+        windows = np.stack([window(face.crop) for face in faces])
+        return unit(self._embed(windows) + self._embed(windows[:, :, ::-1]))
+
+    def _embed(self, windows: Array) -> Array:
+        out = self._session.run(None, {"pixels": windows.transpose(0, 3, 1, 2).astype(np.float32, order="C")})[0]
+        return (unit(out.reshape(len(out), 2, -1)) * _HALVES).reshape(len(out), -1)
