@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from facequorum.committee import GatingNetwork, decide
 from facequorum.committee.feedback import HALF_LIFE, MAX_CAUTION, Evidence, learn
 from facequorum.committee.gates import counted_weights, static_weights
-from facequorum.committee.merge import ballot
+from facequorum.committee.merge import ballots
 from facequorum.committee.thresholds import stranger_tail
 from facequorum.server.rules import Rules
 from facequorum.v1 import committee_pb2 as pb
@@ -23,7 +23,7 @@ def network(background):
 def poll(*rows, experts="ab", **fields):
     return pb.Poll(
         candidates=[pb.Candidate(person_id=f"p{index}") for index in range(len(rows[0]))],
-        ballots=[ballot(expert, np.array(row, float)) for expert, row in zip(experts, rows, strict=True)],
+        ballots=ballots(experts, np.array(rows, float)),
         conditions=[0] * 9,
         **fields,
     )

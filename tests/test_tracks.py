@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import ndtr
 
-from facequorum.committee.merge import ballot
+from facequorum.committee.merge import ballots
 from facequorum.committee.track import MOST_LOOKS, Inquiry
 from facequorum.server import evaluation
 from facequorum.server.models import Models
@@ -21,7 +21,7 @@ def inquire(inquiry, frames, quality=1.0):
         if inquiry.wants(index / 10, quality):
             poll = pb.Poll(
                 candidates=[pb.Candidate(person_id=p) for p in scores],
-                ballots=[ballot("e", np.array([*scores.values()]))],
+                ballots=ballots(["e"], np.array([[*scores.values()]])),
             )
             inquiry.add(poll, TERMS, None, index / 10, quality)
             sent += 1

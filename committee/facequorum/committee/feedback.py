@@ -1,7 +1,9 @@
 """What feedback teaches about each expert on one camera. A lesson holds no name, id or face."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
 
 import numpy as np
 
@@ -16,6 +18,7 @@ LEAST_TRUST = 0.01
 ALLOWANCE, ALLOWED_SHARE, PATIENCE = 6.0, 0.35, 6.0
 """An expert keeps all its weight while its summed skill trails the best expert's by no more than the allowance plus
 that share of the best. Beyond that, its weight falls by a factor of e for every `PATIENCE`."""
+ELSEWHERE = 0.2
 CAUTION_STEP, MAX_CAUTION = 0.05, 1.0
 """Each stranger who was given a name raises the camera's threshold by a step, in score units, up to the maximum."""
 
@@ -27,19 +30,29 @@ class Lesson:
     skills: dict[str, float]
     """From 1 where an expert put the true person first to -1 where it put them last. Chance averages 0."""
     false_alarm: bool
+    conditions: list[float] | None = None
+    """The face's, by which the lesson belongs to one of a calibrated camera's domains."""
+
+
+class Focus(Hashable, Protocol):
+    """One of a camera's domains."""
+
+    def __call__(self, conditions: Sequence[float]) -> float:
+        """How likely a face with these conditions is to belong to it."""
 
 
 def learn(poll: pb.Poll, truth: str | None, named: bool, time: float) -> Lesson:
     """The lesson of being told that a face was the person with the id `truth`, or a stranger."""
     people = [candidate.person_id for candidate in poll.candidates]
+    lesson = partial(Lesson, time, conditions=list(poll.conditions))
     if truth is None:
-        return Lesson(time, {ballot.expert: ballot.confidence < 0.5 for ballot in poll.ballots}, {}, named)
+        return lesson({ballot.expert: ballot.confidence < 0.5 for ballot in poll.ballots}, {}, named)
     if truth not in people:
-        return Lesson(time, {ballot.expert: False for ballot in poll.ballots}, {}, False)
+        return lesson({ballot.expert: False for ballot in poll.ballots}, {}, False)
     index = people.index(truth)
     leads = {ballot.expert: ballot.scores[index] - np.delete(ballot.scores, index) for ballot in poll.ballots}
     successes = {expert: bool((lead > 0).all()) for expert, lead in leads.items()}
-    return Lesson(time, successes, {e: float(np.sign(lead).mean()) for e, lead in leads.items() if len(lead)}, False)
+    return lesson(successes, {e: float(np.sign(lead).mean()) for e, lead in leads.items() if len(lead)}, False)
 
 
 @dataclass(frozen=True)
@@ -53,10 +66,15 @@ class Evidence:
     caution: float
 
     @classmethod
-    def gather(cls, lessons: Sequence[Lesson], experts: Sequence[str], now: float) -> "Evidence":
-        """`lessons` come oldest first."""
+    def gather(
+        cls, lessons: Sequence[Lesson], experts: Sequence[str], now: float, focus: Focus | None = None
+    ) -> "Evidence":
+        """`lessons` come oldest first. With a `focus`, those from the camera's other domains count for less."""
         lessons = lessons[-WINDOW:]
         fading = 0.5 ** (np.array([max(now - lesson.time, 0) for lesson in lessons]) / HALF_LIFE)
+        caution = min(CAUTION_STEP * float(fading @ [lesson.false_alarm for lesson in lessons]), MAX_CAUTION)
+        if focus:
+            fading *= [max(focus(each.conditions), ELSEWHERE) if each.conditions else 1 for each in lessons]
         shape = (len(lessons), len(experts))
         right = np.reshape([[lesson.successes.get(e, np.nan) for e in experts] for lesson in lessons], shape)
         skill = np.reshape([[lesson.skills.get(e, np.nan) for e in experts] for lesson in lessons], shape)
@@ -69,5 +87,5 @@ class Evidence:
             trials=fading @ np.isfinite(right),
             successes=fading @ np.nan_to_num(right),
             trust=np.exp(-shortfall / PATIENCE).clip(LEAST_TRUST),
-            caution=min(CAUTION_STEP * float(fading @ [lesson.false_alarm for lesson in lessons]), MAX_CAUTION),
+            caution=caution,
         )

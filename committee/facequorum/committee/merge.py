@@ -14,10 +14,12 @@ CLEAR_LEAD = 0.3
 """The lead that the best candidate needs over another who also passes the threshold."""
 
 
-def ballot(expert: str, scores: Array) -> pb.Ballot:
-    """Its confidence is the best candidate's softmax share, against the others and against "nobody" at a score of 1."""
-    odds = np.exp(2 * (np.append(scores, 1.0) - scores.max()).clip(max=20))
-    return pb.Ballot(expert=expert, scores=scores.tolist(), result=int(scores.argmax()), confidence=1 / odds.sum())
+def ballots(experts: Sequence[str], scores: Array) -> list[pb.Ballot]:
+    """A confidence is the best candidate's softmax share, against the others and against "nobody" at a score of 1."""
+    best = scores.max(1)
+    odds = np.exp(2 * (scores - best[:, None])).sum(1) + np.exp(2 * np.minimum(1 - best, 20))
+    rows = zip(experts, scores.tolist(), scores.argmax(1).tolist(), (1 / odds).tolist(), strict=True)
+    return [pb.Ballot(expert=e, scores=row, result=result, confidence=sure) for e, row, result, sure in rows]
 
 
 def weigh(terms: pb.Terms, network: GatingNetwork, experts: Sequence[str], conditions: Array, scores: Array) -> Array:

@@ -31,10 +31,11 @@ class Tail(NamedTuple):
         return Tail(self.location - self.decade * np.log10(np.clip(people, 1, MAX_CLAIM_GALLERY)), self.decade)
 
 
-def stranger_tail(background: Array, trial: Array, doubt: float) -> Tail:
+def stranger_tail(background: Array, trial: Array, doubt: float, people: int = 0) -> Tail:
     """From the best merged scores of background strangers on their own gallery, and of the trial on this one.
 
     `doubt` is how much higher strangers may score here for sharing a camera with the gallery, until the trial tells.
+    `people` is how many the trial had, if not one for each score.
     """
     start = np.quantile(background, 1 - TAIL)
     decade = float((background[background >= start] - start).mean() * np.log(10))
@@ -45,12 +46,12 @@ def stranger_tail(background: Array, trial: Array, doubt: float) -> Tail:
         trial = trial.clip(max=median + 4 * max(deviation, (high - low) / 1.35 if count > 20 else 0))
     else:
         trial = trial.clip(max=mean + doubt + 4 * deviation)
-    evidence = max(count - 1, 0)  # two people tried against each other are one comparison
+    evidence = max((people or count) - 1, 0)  # two people tried against each other are one comparison
     belief = evidence / (evidence + PRIOR_PEOPLE)
     shift = belief * (trial.mean() - mean) if count else 0
     # A small gallery lowers the typical stranger's score far more than it lowers a look-alike's.
     shift = max(shift, belief * shift)
-    scatter = trial.var() * count if count else 0
+    scatter = trial.var() * (people or count) if count else 0
     stretch = np.sqrt((scatter / deviation**2 + PRIOR_PEOPLE_FOR_SPREAD) / (evidence + PRIOR_PEOPLE_FOR_SPREAD))
     margin = doubt / np.sqrt(1 + evidence / PRIOR_PEOPLE)
     location = mean + shift + margin + stretch * (start - mean + decade * np.log10(TAIL * SAFETY))

@@ -51,6 +51,11 @@ class Inquiry:
         self._looks: list[_Look] = []
         self._shortlist: dict[str, pb.Candidate] = {}
 
+    @property
+    def rate(self) -> float:
+        """The false-alarm rate that the next look's score will be held to."""
+        return self._share * self._rate / 10 ** (EARLY_BAR / (len(self._looks) + 1))
+
     def wants(self, time: float, quality: float) -> bool:
         """Whether a face is worth sending: the first, a much better one, or one at a growing distance in time."""
         if self._incumbent is not None and quality < CLEAR:

@@ -8,20 +8,22 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Query(_message.Message):
-    __slots__ = ("faces", "photo", "camera", "claimed_name", "gate", "all_votes")
+    __slots__ = ("faces", "photo", "camera", "claimed_name", "gate", "all_votes", "deciding_rate")
     FACES_FIELD_NUMBER: _ClassVar[int]
     PHOTO_FIELD_NUMBER: _ClassVar[int]
     CAMERA_FIELD_NUMBER: _ClassVar[int]
     CLAIMED_NAME_FIELD_NUMBER: _ClassVar[int]
     GATE_FIELD_NUMBER: _ClassVar[int]
     ALL_VOTES_FIELD_NUMBER: _ClassVar[int]
+    DECIDING_RATE_FIELD_NUMBER: _ClassVar[int]
     faces: _containers.RepeatedCompositeFieldContainer[_face_pb2.FaceCrop]
     photo: _face_pb2.Photo
     camera: str
     claimed_name: str
     gate: _committee_pb2.GateKind
     all_votes: bool
-    def __init__(self, faces: _Optional[_Iterable[_Union[_face_pb2.FaceCrop, _Mapping]]] = ..., photo: _Optional[_Union[_face_pb2.Photo, _Mapping]] = ..., camera: _Optional[str] = ..., claimed_name: _Optional[str] = ..., gate: _Optional[_Union[_committee_pb2.GateKind, str]] = ..., all_votes: bool = ...) -> None: ...
+    deciding_rate: float
+    def __init__(self, faces: _Optional[_Iterable[_Union[_face_pb2.FaceCrop, _Mapping]]] = ..., photo: _Optional[_Union[_face_pb2.Photo, _Mapping]] = ..., camera: _Optional[str] = ..., claimed_name: _Optional[str] = ..., gate: _Optional[_Union[_committee_pb2.GateKind, str]] = ..., all_votes: bool = ..., deciding_rate: _Optional[float] = ...) -> None: ...
 
 class VoteRequest(_message.Message):
     __slots__ = ("query",)

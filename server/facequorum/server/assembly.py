@@ -1,25 +1,24 @@
-"""The gallery as the experts see it: who is in which column, and how a face is put to the vote."""
+"""The gallery as the experts see it: who is in which column, on cameras in general and on each calibrated one."""
 
+import threading
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
-from facequorum.experts import Embedding
-from facequorum.experts.bench import Probes
+from facequorum.committee.thresholds import Tail
+from facequorum.experts import Background
+from facequorum.experts.domains import Domain
 from facequorum.vision import CONDITIONS, Array, Portrait
 
+from .hearing import SHORTLIST, Hearing, Seating, Sheet
 from .panel import Panel
 
-SHORTLIST = 16
-SYNTHETIC_RIVALS = 8
-"""Synthetic faces added to a shortlist, from which the slow experts take a probe's level."""
 COHORT = 256
-"""The first people enrolled, one face of each, serve as other people in calibration and in the trial."""
-SCOUTING = {Embedding.name: 8.0}
-"""Weights in drawing up a shortlist, where not 1."""
+"""The first people enrolled, one face of each, serve as other people in normalisation and in the trial."""
 TRIAL_DRIFT = 0.05
 """The trial is held again when the cohort changes, or the gallery's size does by this share."""
 
@@ -27,122 +26,128 @@ Templates = Mapping[str, Array]
 """One person's, by expert."""
 
 
-@dataclass(frozen=True)
-class Sheet:
-    """Calibrated scores for some faces."""
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """How some strangers scored on the gallery."""
 
-    experts: tuple[str, ...]
-    conditions: Array
-    """Faces x conditions."""
-    people: Array
-    """Faces x candidates, as ids."""
-    scores: Array
-    """Faces x experts x candidates."""
+    sheet: Sheet
+    gallery_size: int
+    strangers: int | None = None
+    """How many different people they were, if they were a camera's own."""
+    tails: dict[Any, Tail] = field(default_factory=dict)
+    """Those that have been fitted to it."""
 
-    def of(self, experts: Sequence[str]) -> Array:
-        """The scores of these experts. One that has none here is taken to echo the others' mean."""
-        echo = self.scores.mean(1)
-        return np.stack([self.scores[:, self.experts.index(e)] if e in self.experts else echo for e in experts], 1)
+    def fits(self, size: int, experts: Collection[str]) -> bool:
+        heard = not len(self.sheet.conditions) or set(experts) <= set(self.sheet.experts)
+        return heard and abs(size - self.gallery_size) <= TRIAL_DRIFT * size
+
+
+@dataclass(eq=False)
+class Site:
+    """A calibration that the experts have open. It serves its camera only while it has everyone, and a trial."""
+
+    key: str
+    domains: Sequence[Domain]
+    missing: set[str]
+    trial: Trial | None = None
 
 
 class Assembly:
-    """Not thread-safe. `first_face` gives the earliest face of an enrolled person."""
+    """Hearings may run together, but a change must keep them out. `first_face` gives a person's earliest face."""
 
-    def __init__(self, panel: Panel, synthetic: int, first_face: Callable[[str], Portrait]) -> None:
-        self._panel, self._synthetic, self._first_face = panel, synthetic, first_face
-        self._columns: dict[str, int] = {}  # in order of enrolment
-        self._people: list[str] = [""] * synthetic
-        self._free: list[int] = []
+    def __init__(self, panel: Panel, background: Background, first_face: Callable[[str], Portrait]) -> None:
+        self.panel, self._first_face, self._synthesiser = panel, first_face, background.synthesiser
+        synthetic = len(background.sections["synthetic"])
+        self.seating = Seating(synthetic, [""] * synthetic)
         self._cohort: dict[str, Portrait] = {}
-        self._trial: tuple[int, Sheet] | None = None
+        self._trials: dict[tuple[str, ...], Trial] = {}
+        self._trying = threading.Lock()
+        self.sites: dict[str, Site] = {}
+        """By camera."""
+        self.on_brief: Callable[[str], None] = lambda expert: None
         self.changed = 0.0
         """When someone was last seated, by `time.monotonic`."""
 
     def make_templates(self, people: Sequence[Sequence[Portrait]], experts: Collection[str]) -> list[Templates]:
-        made = self._panel.ask("make_templates", dict.fromkeys(experts, (people,)))
+        albums = [[*faces, *self._synthesiser.synthesise(faces)] for faces in people]
+        made = self.panel.ask("make_templates", dict.fromkeys(experts, (albums,)))
         return [{expert: templates[index] for expert, templates in made.items()} for index in range(len(people))]
 
     def seat(self, people: Mapping[str, Templates]) -> None:
         """Add people, or replace their templates."""
+        seating = self.seating
         for person in people:
-            if person not in self._columns:
-                if not self._free:
-                    self._free.append(len(self._people))
-                    self._people.append("")
-                self._columns[person] = self._free.pop()
-                self._people[self._columns[person]] = person
+            if person not in seating.columns:
+                if not seating.free:
+                    seating.free.append(len(seating.people))
+                    seating.people.append("")
+                seating.columns[person] = seating.free.pop()
+                seating.people[seating.columns[person]] = person
         self.changed = time.monotonic()
+        for site in self.sites.values():
+            site.missing.update(people)
         if people.keys() & self._cohort.keys():
-            self._trial = None
-        self._update(people, self._panel.scans, self._fill_cohort())
+            self._trials.clear()
+        cohort = self._fill_cohort()
+        self.panel.ask("update", {e: (self.seats(people, e), cohort) for e in self.panel.scans})
 
     def unseat(self, person: str) -> None:
-        column = self._columns.pop(person)
-        self._people[column] = ""
-        self._free.append(column)
+        column = self.seating.columns.pop(person)
+        self.seating.people[column] = ""
+        self.seating.free.append(column)
         self._cohort.pop(person, None)
-        self._trial = None
+        self._trials.clear()
+        for site in self.sites.values():
+            site.missing.discard(person)
         cohort = {column: None} | self._fill_cohort()
-        self._panel.ask("update", dict.fromkeys(self._panel.scans, ({column: None}, cohort)))
+        self.panel.ask("update", dict.fromkeys(self.panel.scans, ({column: None}, cohort)))
 
     def brief(self, expert: str, people: Mapping[str, Templates]) -> None:
         """Give the whole gallery to an expert that has just started."""
-        self._update(people, [expert], {self._columns[person]: face for person, face in self._cohort.items()})
-        self._panel.ask("update", {expert: (dict.fromkeys(self._free), {})})
-        self._trial = None
+        cohort = {self.seating.columns[person]: face for person, face in self._cohort.items()}
+        self.panel.ask("update", {expert: (dict.fromkeys(self.seating.free) | self.seats(people, expert), cohort)})
+        self.on_brief(expert)
 
-    def poll(
-        self, faces: Sequence[Portrait], trust: Mapping[str, float] = {}, claim: str = "", length: int = SHORTLIST
-    ) -> Sheet:
-        """Score faces on one shortlist each. A person claimed is always on it."""
-        return self._score(faces, faces, trust, claim, length)
+    def seats(self, people: Mapping[str, Templates], expert: str) -> dict[int, Array | None]:
+        return {self.seating.columns[person]: templates.get(expert) for person, templates in people.items()}
 
-    def trial(self) -> Sheet:
-        """The cohort's faces, each scored as a stranger to everyone else."""
-        size = len(self._columns)
-        if self._trial is None or abs(size - self._trial[0]) > TRIAL_DRIFT * size:
-            people = list(self._cohort) if size > 1 else []
-            columns = np.array([self._columns[person] for person in people])
-            self._trial = size, self._score(columns, [self._cohort[person] for person in people], {}, "", SHORTLIST)
-        return self._trial[1]
+    def site(self, camera: str) -> Site | None:
+        """The camera's calibration, if it is in force."""
+        site = self.sites.get(camera)
+        return site if site and site.trial and not site.missing else None
+
+    def hear(self, faces: Sequence[Portrait], **terms: Any) -> Hearing:
+        return Hearing(self.panel, self.seating, list(faces), _conditions(faces), **terms)
+
+    def poll(self, faces: Sequence[Portrait], site: str = "", length: int = SHORTLIST) -> Sheet:
+        """Every expert's scores, on one shortlist for each face."""
+        return self.hear(faces, site=site, length=length).consult(self.panel.scans)
+
+    def trial(self, experts: Sequence[str] = ()) -> Trial:
+        """The cohort's faces, each scored as a stranger to everyone else, by these experts or else by all.
+
+        A few experts that scan can hold their own trial in a small part of the time.
+        """
+        size, up = len(self.seating.columns), self.panel.up()
+        asked = tuple(experts) if all(self.panel.scans[expert] for expert in experts) else ()
+        if (held := self._trials.get(asked)) and held.fits(size, up.intersection(asked or up)):
+            return held
+        with self._trying:
+            if self._trials.get(asked) is held:
+                people = list(self._cohort) if size > 1 else []
+                columns = np.array([self.seating.columns[person] for person in people])
+                conditions = _conditions([self._cohort[person] for person in people])
+                hearing = Hearing(self.panel, self.seating, columns, conditions, trial=True)
+                self._trials[asked] = Trial(hearing.consult(asked or self.panel.scans), size)
+            return self._trials[asked]
 
     def _fill_cohort(self) -> dict[int, Portrait | None]:
-        joining = {p: self._first_face(p) for p in islice(self._columns, len(self._cohort), COHORT)}
+        joining = {p: self._first_face(p) for p in islice(self.seating.columns, len(self._cohort), COHORT)}
         self._cohort |= joining
         if joining:
-            self._trial = None
-        return {self._columns[person]: face for person, face in joining.items()}
-
-    def _update(
-        self, people: Mapping[str, Templates], experts: Collection[str], cohort: Mapping[int, Portrait | None]
-    ) -> None:
-        seats = {e: {self._columns[person]: templates.get(e) for person, templates in people.items()} for e in experts}
-        self._panel.ask("update", {expert: (seats[expert], cohort) for expert in experts})
-
-    def _score(
-        self, probes: Probes, faces: Sequence[Portrait], trust: Mapping[str, float], claim: str, length: int
-    ) -> Sheet:
-        conditions = np.reshape([face.conditions.vector() for face in faces], (len(faces), len(CONDITIONS)))
-        scouts = [expert for expert, scans in self._panel.scans.items() if scans and faces and self._columns]
-        scanned = self._panel.ask("scan", dict.fromkeys(scouts, (probes,)))
-        if not scanned:
-            return Sheet((), conditions, np.empty((len(faces), 0), str), np.empty((len(faces), 0, 0)))
-        rank = np.sum([SCOUTING.get(e, 1.0) * trust.get(e, 1.0) * scores for e, scores in scanned.items()], axis=0)
-        rank[:, self._free] = -np.inf
-        if claim:
-            rank[:, self._columns[claim]] = np.inf
-        listed = self._synthetic + _best(rank[:, self._synthetic :], min(length, len(self._columns)))
-        with_rivals = np.hstack([listed, _best(rank[:, : self._synthetic], SYNTHETIC_RIVALS)])
-        slow = [expert for expert, scans in self._panel.scans.items() if not scans]
-        scores = {expert: np.take_along_axis(row, listed, 1) for expert, row in scanned.items()}
-        for expert, row in self._panel.ask("score", dict.fromkeys(slow, (probes, with_rivals))).items():
-            scores[expert] = row[:, : listed.shape[1]]
-        experts = tuple(expert for expert in self._panel.scans if expert in scores)
-        people = np.array([[self._people[column] for column in row] for row in listed])
-        return Sheet(experts, conditions, people, np.stack([scores[e] for e in experts], 1))
+            self._trials.clear()
+        return {self.seating.columns[person]: face for person, face in joining.items()}
 
 
-def _best(rank: Array, count: int) -> Array:
-    """Each row's highest columns, the highest first."""
-    columns = np.argpartition(-rank, count - 1, axis=1)[:, :count]
-    return np.take_along_axis(columns, np.argsort(-np.take_along_axis(rank, columns, 1), axis=1, kind="stable"), 1)
+def _conditions(faces: Sequence[Portrait]) -> Array:
+    return np.reshape([face.conditions.vector() for face in faces], (len(faces), len(CONDITIONS)))

@@ -74,11 +74,10 @@ class Engine:
         self._ledger = Ledger(self._decisions)
         self._people = PeopleStore(self.database, {name: recipe.key for name, recipe in recipes.items()})
         with self.database.turn(patient=True):
-            synthetic = len(background.sections["synthetic"])
-            self.gallery = Gallery(self._people, self.audit, panel, synthetic, self._votes.writing)
+            self.gallery = Gallery(self._people, self.audit, panel, background, self._votes.writing)
         self._pollster = Pollster(self.gallery, self._ledger, self.rules, policy, self.experts)
         self.gate = self._pollster.gate
-        self.calibrations = Calibrations(self, panel, recipes, background)
+        self.calibrations = Calibrations(self, self._pollster, recipes, background)
 
     @contextmanager
     def turn(self) -> Iterator[None]:

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
+from facequorum.experts import Background
 from facequorum.vision import Array, Portrait, decode_crop, study
 
 from .assembly import Assembly, Templates
@@ -33,10 +34,15 @@ class Gallery:
     """
 
     def __init__(
-        self, store: PeopleStore, audit: AuditLog, panel: Panel, synthetic: int, exclusive: AbstractContextManager[Any]
+        self,
+        store: PeopleStore,
+        audit: AuditLog,
+        panel: Panel,
+        background: Background,
+        exclusive: AbstractContextManager[Any],
     ) -> None:
         self._store, self._audit, self._experts, self._exclusive = store, audit, list(panel.scans), exclusive
-        self.assembly = Assembly(panel, synthetic, lambda person_id: _portrait(store.samples(person_id, limit=1)[0]))
+        self.assembly = Assembly(panel, background, lambda person_id: _portrait(store.samples(person_id, limit=1)[0]))
         self.by_id: dict[str, Person] = {}
         self._ids: dict[str, str] = {}
         self.next_expiry = math.inf
@@ -86,6 +92,9 @@ class Gallery:
 
     def samples(self, name: str) -> list[StoredSample]:
         return self._store.samples(self._ids[name]) if name in self._ids else []
+
+    def stills(self, person_id: str) -> list[Portrait]:
+        return [_portrait(sample) for sample in self._store.samples(person_id)]
 
     def add(
         self, name: str, earlier: Sequence[StoredSample], new: Sequence[NewSample], details: Details, actor: str
@@ -165,7 +174,7 @@ class Gallery:
             log.info("Rebuilding the templates of %d people from their samples", len(stale))
         for group in _in_groups(stale, _REBUILT_TOGETHER):
             lacking = [expert for expert in experts if any(expert not in found[person_id] for person_id in group)]
-            faces = [[_portrait(sample) for sample in self._store.samples(person_id)] for person_id in group]
+            faces = [self.stills(person_id) for person_id in group]
             made = dict(zip(group, self.assembly.make_templates(faces, lacking), strict=True))
             for person_id, templates in made.items():
                 found[person_id].update(templates)

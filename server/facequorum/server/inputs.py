@@ -87,6 +87,9 @@ class Question:
     claimed_name: str = ""
     gate: committee_pb2.GateKind = committee_pb2.GATE_KIND_UNSPECIFIED
     caller: str = ""
+    all_votes: bool = False
+    rate: float = 0.0
+    """The false-alarm rate at which the caller will decide, if not the server's."""
 
     @classmethod
     def read(cls, query: recognition_pb2.Query, detector: vision.Detector, caller: str) -> "Question":
@@ -96,12 +99,13 @@ class Question:
             raise Refusal("INVALID_REQUEST", f"Send either a photo or 1 to {MAX_FACES} aligned faces.")
         if query.gate not in committee_pb2.GateKind.values():
             raise Refusal("INVALID_REQUEST", f"There is no gate number {query.gate}.")
+        rate = query.deciding_rate and check_rate(query.deciding_rate)
         if query.faces:
             probes = [Probe.of_crop(face) for face in query.faces]
         else:
-            faces = _find(query.photo, detector)
+            faces = faces_in(query.photo, detector)
             probes = [Probe.of_face(face) for face in ([vision.subject(faces)] if claimed_name else faces)]
-        return cls(probes, camera, claimed_name, query.gate, caller)
+        return cls(probes, camera, claimed_name, query.gate, caller, query.all_votes, rate)
 
 
 @dataclass(frozen=True)
@@ -112,7 +116,7 @@ class NewSample:
     @classmethod
     def read(cls, sample: gallery_pb2.Sample, detector: vision.Detector) -> "NewSample":
         if sample.HasField("photo"):
-            probe = Probe.of_face(vision.subject(_find(sample.photo, detector)))
+            probe = Probe.of_face(vision.subject(faces_in(sample.photo, detector)))
         else:
             probe = Probe.of_crop(sample.face)
         return cls.of(probe, sample.source_digest or hashlib.sha256(sample.photo.data or sample.face.image).digest())
@@ -126,5 +130,5 @@ class NewSample:
         return cls(StoredSample(digest, probe.size, vision.encode_crop(probe.portrait.crop)), probe.portrait)
 
 
-def _find(photo: face_pb2.Photo, detector: vision.Detector) -> list[vision.Face]:
+def faces_in(photo: face_pb2.Photo, detector: vision.Detector) -> list[vision.Face]:
     return vision.find_faces(vision.load(photo.data), detector, photo.cropped)

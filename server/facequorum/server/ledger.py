@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from functools import lru_cache
 
-from facequorum.committee.feedback import Evidence, learn
+from facequorum.committee.feedback import Evidence, Focus, learn
 from facequorum.v1 import committee_pb2 as pb
 
 from .errors import Refusal
@@ -60,11 +60,11 @@ class Ledger:
             self._refreshed = time.monotonic()
             self._evidence.cache_clear()
 
-    def evidence(self, camera: str, experts: Sequence[str]) -> Evidence:
-        return self._evidence(camera, tuple(experts), time.time() // _FADING_STEP * _FADING_STEP)
+    def evidence(self, camera: str, experts: Sequence[str], focus: Focus | None = None) -> Evidence:
+        return self._evidence(camera, tuple(experts), time.time() // _FADING_STEP * _FADING_STEP, focus)
 
     def trust(self, camera: str, experts: Sequence[str]) -> dict[str, float]:
         return dict(zip(experts, self.evidence(camera, experts).trust.tolist(), strict=True))
 
-    def _gather(self, camera: str, experts: tuple[str, ...], now: float) -> Evidence:
-        return Evidence.gather(self._store.lessons(camera), experts, now)
+    def _gather(self, camera: str, experts: tuple[str, ...], now: float, focus: Focus | None) -> Evidence:
+        return Evidence.gather(self._store.lessons(camera), experts, now, focus)

@@ -10,13 +10,14 @@ from facequorum.committee.feedback import Evidence
 from facequorum.committee.gates import counted_weights, static_weights
 from facequorum.committee.merge import weigh
 from facequorum.committee.thresholds import Tail, stranger_tail
-from facequorum.experts import Arrays, Embedding
+from facequorum.experts import Arrays, Convnet, Embedding
 from facequorum.v1 import committee_pb2 as pb
 from facequorum.vision import Array
 
-from .assembly import Sheet
+from .assembly import Trial
+from .hearing import Sheet
 
-CAMERA_EFFECT, EMBEDDING_CAMERA_EFFECT = 1.9, 0.2
+CAMERA_EFFECT, CAMERA_EFFECTS = 1.9, {Embedding.name: 0.2, Convnet.name: 0.8}
 """How much higher an expert may score strangers who share a camera and a room with the gallery, in calibrated units.
 Set on Yale B's training people, with experts fitted on LFW alone."""
 _LAYERS = ("hidden_weights", "hidden_biases", "output_weights", "output_biases")
@@ -64,11 +65,13 @@ class Rules:
             return counted_weights(accuracy, evidence.successes, evidence.trials)
         return static_weights(accuracy) if gate == pb.GATE_KIND_STATIC else evidence.trust
 
-    def tail(self, terms: pb.Terms, experts: Sequence[str], trial: Sheet | None) -> Tail:
+    def tail(self, terms: pb.Terms, experts: Sequence[str], trial: Trial | None) -> Tail:
         """How high strangers score when these experts are merged with the gate and weights of these terms."""
         merged, weights = self.merge(terms, experts, self.strangers[-1 if Embedding.name in experts else 0])
-        tried = self.merge(terms, experts, trial)[0].max(1) if trial and trial.scores.size else np.empty(0)
-        doubt = weights.mean(0) @ [EMBEDDING_CAMERA_EFFECT if e == Embedding.name else CAMERA_EFFECT for e in experts]
+        tried = self.merge(terms, experts, trial.sheet)[0].max(1) if trial and trial.sheet.scores.size else np.empty(0)
+        if trial and trial.strangers and len(tried):
+            return stranger_tail(merged.max(1), tried, merged.max(1).std(), trial.strangers)
+        doubt = weights.mean(0) @ [CAMERA_EFFECTS.get(expert, CAMERA_EFFECT) for expert in experts]
         return stranger_tail(merged.max(1), tried, doubt)
 
     def merge(self, terms: pb.Terms, experts: Sequence[str], sheet: Sheet) -> tuple[Array, Array]:

@@ -110,7 +110,8 @@ class Lobby:
         return each
 
     def _ask(self, asked: Sequence[_Followed], now: float) -> None:
-        votes, network = self._line.vote([each.sighting.face for each in asked])
+        rate = min(each.inquiry.rate for each in asked if each.inquiry)
+        votes, network = self._line.vote([each.sighting.face for each in asked], rate)
         if self._live and time.monotonic() - now > STALE_SECONDS:
             raise FaceQuorumError("TIMEOUT", "The server is answering too late to act on.")
         if votes.polls[0].veto == pb.REASON_NO_QUORUM:

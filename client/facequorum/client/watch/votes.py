@@ -30,13 +30,17 @@ class VoteLine:
     def detector(self) -> vision.Detector:
         return self._client._perform(self._client._operations.detector(), self._timeout)
 
-    def vote(self, faces: Sequence[vision.Face]) -> tuple[recognition_pb2.VoteResponse, GatingNetwork]:
+    def vote(self, faces: Sequence[vision.Face], rate: float) -> tuple[recognition_pb2.VoteResponse, GatingNetwork]:
         wire = self._client._wire
         if self._call is None or self._call.done():
             self.close()
             self._requests = queue.SimpleQueue()
             self._call = wire.stream_votes(iter(self._requests.get, None))
-        query = recognition_pb2.Query(faces=[face_crop(face, lossless=False) for face in faces], camera=self._camera)
+        query = recognition_pb2.Query(
+            faces=[face_crop(face, lossless=False) for face in faces],
+            camera=self._camera,
+            deciding_rate=max(rate, 1e-9),
+        )
         self._requests.put(recognition_pb2.StreamVotesRequest(query=query))
         deadline = threading.Timer(self._timeout, self._call.cancel)  # a stream has none for one message
         deadline.start()

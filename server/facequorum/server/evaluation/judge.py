@@ -49,7 +49,7 @@ class Case:
 class Judge:
     """Puts faces to the engine, and scores them against everyone again for each system that it is compared with."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, camera: str) -> None:
         self._engine, experts, rules = engine, engine.experts, engine.rules
         unknowing = Evidence.gather([], experts, 0)
         systems = {
@@ -58,7 +58,12 @@ class Judge:
         }
         systems["average"] = experts, pb.Terms(weights=[1] * len(experts))
         systems |= {f"experts/{expert}": ([expert], pb.Terms(weights=[1])) for expert in experts}
-        trial = engine.gallery.assembly.trial()
+        site = engine.gallery.assembly.site(camera)
+        trial, self._camera, self._site = (
+            site.trial if site else engine.gallery.assembly.trial(),
+            camera,
+            site.key if site else "",
+        )
         self._systems = {name: (who, terms, rules.tail(terms, who, trial)) for name, (who, terms) in systems.items()}
         self._own = next(f"gates/{name}" for name, gate in GATES.items() if gate == engine.policy.gate)
 
@@ -66,8 +71,8 @@ class Judge:
         if not faces:
             return
         engine = self._engine
-        answers = cast(list[Answer], engine.vote([Question([probe]) for _, probe in faces]))
-        sheet = engine.gallery.assembly.poll([probe.portrait for _, probe in faces], length=MOST_CLAIMS)
+        answers = cast(list[Answer], engine.vote([Question([probe], self._camera) for _, probe in faces]))
+        sheet = engine.gallery.assembly.poll([probe.portrait for _, probe in faces], self._site, length=MOST_CLAIMS)
         merged = {name: engine.rules.merge(terms, who, sheet)[0] for name, (who, terms, _) in self._systems.items()}
         for index, ((row, probe), answer) in enumerate(zip(faces, answers, strict=True)):
             names = np.array([engine.gallery.by_id[person].name for person in sheet.people[index]])

@@ -13,7 +13,8 @@ import numpy as np
 from facequorum import vision
 from facequorum.experts import Background, recipes
 from facequorum.v1 import committee_pb2 as pb
-from facequorum.vision.video import SUFFIXES
+from facequorum.vision.footage import sample_footage, thin
+from facequorum.vision.video import SUFFIXES, Source
 
 from ..engine import Engine
 from ..errors import Refusal
@@ -27,6 +28,7 @@ from .protocols import Protocol, Row
 from .videos import hear_video
 
 _TOGETHER = 32
+CAMERA = "evaluation"
 
 
 @dataclass
@@ -86,7 +88,9 @@ def run(
                 _enrol(engine, album, result)
             if not engine.people():
                 raise Refusal("INVALID_REQUEST", f"Nobody could be enrolled. {' '.join(result.problems[:1])}")
-            judge = Judge(engine)
+            if footage := [row for row in protocol if row.role == "calibrate"]:
+                _calibrate(engine, _footage(footage, detector, cropped, result), result)
+            judge = Judge(engine, CAMERA)
             for group in in_groups([tests[at : at + _TOGETHER] for at in range(0, len(tests), _TOGETHER)], "Testing"):
                 cases = judge.hear([(row, probe) for row, probe in group if probe])
                 result.cases += [next(cases) if probe else Case(row) for row, probe in group]
@@ -100,7 +104,7 @@ def run(
 
 def _watch(row: Row, judge: Judge, engine: Engine, detector: vision.Detector, result: Run) -> None:
     try:
-        faces, decision = hear_video(row.path, engine, detector)
+        faces, decision = hear_video(row.path, engine, detector, CAMERA)
     except vision.PictureError as error:
         faces, decision = [], None
         result.problems.append(f"{row.path}: {error}")
@@ -108,6 +112,30 @@ def _watch(row: Row, judge: Judge, engine: Engine, detector: vision.Detector, re
     best = decision.candidates[0] if decision else pb.Candidate(score=-np.inf)
     opinion = Opinion(best.name, best.score, decision is not None and decision.HasField("person"))
     result.tracks.append(Case(row, decision, {"committee": opinion}))
+
+
+def _footage(
+    rows: Sequence[Row], detector: vision.Detector, cropped: bool, result: Run
+) -> Iterator[tuple[int, vision.Face]]:
+    for number, row in enumerate(rows):
+        try:
+            if row.path.suffix.lower() in SUFFIXES:
+                seen = sample_footage(Source(str(row.path)), detector)
+                yield from ((track * len(rows) + number, face) for track, face in seen)
+            else:
+                yield from ((0, face) for face in vision.find_faces(vision.load(row.path), detector, cropped))
+        except vision.PictureError as error:
+            result.problems.append(f"{row.path}: {error}")
+
+
+def _calibrate(engine: Engine, footage: Iterator[tuple[int, vision.Face]], result: Run) -> None:
+    seen = thin(footage)
+    try:
+        engine.calibrations.begin(CAMERA, [Probe.of_face(face) for _, face in seen], [track for track, _ in seen])
+    except Refusal as refusal:
+        result.problems.append(f"The calibrate rows were not used. {refusal}")
+    engine.calibrations.catch_up()
+    result.problems += [each.message for each in engine.calibrations.statuses() if not each.domains]
 
 
 def _enrol(engine: Engine, album: Sequence[tuple[Row, Probe | None]], result: Run) -> None:

@@ -18,7 +18,9 @@ MOST_FRAMES = 100
 """Of one video, evenly spread."""
 
 
-def hear_video(path: Path, engine: Engine, detector: vision.Detector) -> tuple[list[Probe], pb.Decision | None]:
+def hear_video(
+    path: Path, engine: Engine, detector: vision.Detector, camera: str
+) -> tuple[list[Probe], pb.Decision | None]:
     """The faces of the track seen longest, and its decision."""
     tracker, tracks = Tracker(detector), dict[int, list[tuple[float, Sighting]]]()
     for frame in Source(str(path)).frames():
@@ -28,7 +30,9 @@ def hear_video(path: Path, engine: Engine, detector: vision.Detector) -> tuple[l
     inquiry, decision = Inquiry(), None
     for time, sighting in track:
         if inquiry.wants(time, sighting.quality):
-            (answer,) = cast(list[Answer], engine.vote([Question([_as_sent(sighting.face)])]))
+            (answer,) = cast(
+                list[Answer], engine.vote([Question([_as_sent(sighting.face)], camera, rate=inquiry.rate)])
+            )
             inquiry.add(answer.polls[0], answer.terms, engine.rules.network, time, sighting.quality)
         if decision := inquiry.verdict(time, ended=sighting is track[-1][1]):
             break

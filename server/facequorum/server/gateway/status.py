@@ -39,7 +39,9 @@ class StatusService:
             key_name=caller.key.name,
         )
         camera = clean_name(request.camera, "camera's name", may_be_empty=True)
-        status.calibrations.extend(c for c in self._engine.calibrations.list() if caller.is_admin or c.camera == camera)
+        status.calibrations.extend(
+            c for c in self._engine.calibrations.statuses() if caller.is_admin or c.camera == camera
+        )
         for name, trust in (await to_thread(self._engine.trust, camera)).items():
             expert = status.experts.add(name=name, trust=trust, latency=self._panel.loads[name].latency)
             for replica in self._panel.serving(name):

@@ -1,6 +1,7 @@
 """The database, which is the only truth: experts can always be rebuilt from it."""
 
 from .audit import AuditLog
+from .calibrations import CalibrationStore
 from .database import Database
 from .decisions import DecisionStore, Record
 from .keys import Key, KeyStore
@@ -8,6 +9,7 @@ from .people import PeopleStore, Person, StoredSample
 
 __all__ = [
     "AuditLog",
+    "CalibrationStore",
     "Database",
     "DecisionStore",
     "Key",

@@ -3,10 +3,15 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from facequorum.experts import Background, installed_experts, recipes
 from facequorum.experts.background import pack_faces
+from facequorum.experts.domains import find_domains, pack_domains
+from facequorum.experts.synthesis import NEAR_ENOUGH
 from facequorum.experts.synthetic import synthetic_faces
 from facequorum.vision import open_detector
+from facequorum.vision.head import Head
 
 from ..errors import Refusal
 from ..models import Models
@@ -15,40 +20,37 @@ from .corpus import Sitter, augment, read_sitters
 from .gate import fit_rules
 from .rehearsal import Rehearsal, rehearse
 
-FOLDS = 3
 MIN_PEOPLE, MIN_REPEATED = 60, 30
 """The fewest people that the arithmetic works with, and how many need two photos. A good model needs thousands."""
+_CLUSTERED = 600
 
 
 def train_background(folders: Iterable[tuple[Path, bool]], models: Models, progress: Progress = silent) -> Background:
     """The same photos and models give the same result on one machine."""
     sitters = read_sitters(folders, open_detector(models.detector), progress)
-    repeated = sum(len(sitter.faces) > 1 and not sitter.cropped for sitter in sitters)
-    if len(sitters) < MIN_PEOPLE or repeated < MIN_REPEATED:
+    repeated = [sitter.held_out for sitter in sitters if len(sitter.faces) > 1 and not sitter.cropped]
+    if len(sitters) < MIN_PEOPLE or len(repeated) < MIN_REPEATED or sum(repeated) < 2:
         raise Refusal(
             "INVALID_REQUEST",
             f"Training needs a subfolder for each of at least {MIN_PEOPLE} people, {MIN_REPEATED} of them with two or "
-            f"more uncropped photos. Found {len(sitters)} and {repeated}.",
+            f"more uncropped photos. Found {len(sitters)} and {len(repeated)}.",
         )
-    rehearsals = [r for fold in range(FOLDS) for r in rehearse_fold(sitters, fold, models, progress)]
+    rules = fit_rules(rehearse_held_out(sitters, models, progress))
     background = fit_experts(sitters, progress, "Fitting the experts on everyone")
-    return Background(background.sections | {"committee": fit_rules(rehearsals).pack()})
+    return Background(background.sections | {"committee": rules.pack()})
 
 
-def split(sitters: Sequence[Sitter], fold: int) -> tuple[list[Sitter], list[Sitter]]:
-    """Those fitted on and those held out, alike in how many photos they have."""
-    held_out = set(sorted(range(len(sitters)), key=lambda index: len(sitters[index].faces))[fold::FOLDS])
-    return [s for i, s in enumerate(sitters) if i not in held_out], [s for i, s in enumerate(sitters) if i in held_out]
-
-
-def rehearse_fold(sitters: Sequence[Sitter], fold: int, models: Models, progress: Progress) -> list[Rehearsal]:
-    fitted, held_out = split(sitters, fold)
-    background = fit_experts(fitted, progress, f"Fitting the experts, fold {fold + 1} of {FOLDS}")
+def rehearse_held_out(sitters: Sequence[Sitter], models: Models, progress: Progress) -> list[Rehearsal]:
+    background = fit_experts([s for s in sitters if not s.held_out], progress, "Fitting the experts on two thirds")
     experts = [recipe.build() for recipe in recipes(background, models.embedder).values()]
-    return list(rehearse(experts, background.synthetic_faces(), held_out))
+    return list(rehearse(experts, background, [sitter for sitter in sitters if sitter.held_out]))
 
 
 def fit_experts(sitters: Sequence[Sitter], progress: Progress, description: str) -> Background:
-    corpus = augment(sitters)
+    head = Background.load().head
+    corpus = augment(sitters, Head(head))
     sections = {kind.name: kind.fit(corpus) for kind in progress(installed_experts(), description)}
-    return Background(sections | {"synthetic": pack_faces(synthetic_faces(corpus))})
+    photos = [sitter.faces[0] for sitter in sitters if not sitter.cropped][:_CLUSTERED]
+    if turned := [domain for domain in find_domains(photos) if np.hypot(*domain.pose) > NEAR_ENOUGH][:2]:
+        sections["domains"] = pack_domains(turned)
+    return Background(sections | {"synthetic": pack_faces(synthetic_faces(corpus)), "head": head})

@@ -1,5 +1,6 @@
 """Folders of photos to the faces that the experts are fitted on."""
 
+import hashlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,8 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from facequorum.experts import Corpus
-from facequorum.vision import Detector, PictureError, Portrait, degrade, find_faces, load, study, subject
+from facequorum.experts.synthesis import turned
+from facequorum.vision import Array, Detector, PictureError, Portrait, degrade, find_faces, load, study, subject
 from facequorum.vision.folders import people_in
+from facequorum.vision.head import Head
+from facequorum.vision.pose import Pose, pose_of
 
 from ..progress import Progress
 
@@ -23,33 +27,48 @@ class Sitter:
 
     faces: list[Portrait]
     cropped: bool
+    held_out: bool
+
+
+def is_held_out(name: str) -> bool:
+    """Whether the gate rehearses on this person, as on a third of people. Our own network never saw those."""
+    return hashlib.sha256(name.encode()).digest()[0] % 3 == 0
 
 
 def read_sitters(folders: Iterable[tuple[Path, bool]], detector: Detector, progress: Progress) -> list[Sitter]:
     """Each folder has a subfolder a person, and is either of tight crops or not. Unusable photos are passed over."""
-    albums = [(paths, cropped) for folder, cropped in folders for name, paths in people_in(folder).items() if name]
+    albums = [
+        (name, paths, cropped) for folder, cropped in folders for name, paths in people_in(folder).items() if name
+    ]
     sitters = []
-    for paths, cropped in progress(albums, "Aligning faces"):
+    for name, paths, cropped in progress(albums, "Aligning faces"):
         faces = []
         for path in paths[:MAX_PHOTOS]:
             with suppress(PictureError):
                 face = subject(find_faces(load(path), detector, cropped))
                 faces.append(study(face.crop, face.size))
         if faces:
-            sitters.append(Sitter(faces, cropped))
+            sitters.append(Sitter(faces, cropped, is_held_out(name)))
     return sitters
 
 
-def augment(sitters: Sequence[Sitter]) -> Corpus:
-    """Each face, its mirror image, and a copy of either as a poor camera would give it."""
+def turn(head: Head, face: Portrait, rng: np.random.Generator, most: int) -> Array:
+    """The face as a camera would see it from one side, by up to `most` degrees, and from above or below."""
+    yaw, pitch = 15 * rng.integers(most // 15 + 1), 15 * rng.integers(-2, most // 20 + 1)
+    pose = Pose(float(np.copysign(yaw, pose_of(face.landmarks).yaw)), float(pitch))
+    return turned(head, head.fit(face.crop, face.landmarks, rng.normal(0, 0.5, head.modes)), pose)
+
+
+def augment(sitters: Sequence[Sitter], head: Head) -> Corpus:
+    """Each face, its mirror image, and a copy of either as a poor or badly placed camera would give it."""
     rng = np.random.default_rng(0)
     faces, people = [], []
     for person, sitter in enumerate(sitters):
         for face in sitter.faces:
             crops = [face.crop, face.crop[:, ::-1].copy()]
             if not sitter.cropped:
-                change = (degrade.shrink, degrade.relight, degrade.tighten)[rng.integers(3)]
-                crops.append(change(crops[rng.integers(2)], rng))
+                change = (degrade.shrink, degrade.relight, degrade.tighten, None)[rng.integers(4)]
+                crops.append(change(crops[rng.integers(2)], rng) if change else turn(head, face, rng, 45))
             faces += [face, *map(study, crops[1:])]
             people += [person] * len(crops)
     return Corpus(faces, np.array(people))

@@ -10,10 +10,11 @@ from scipy.special import log_softmax
 from facequorum.committee import GatingNetwork
 from facequorum.committee.gates import network_inputs
 from facequorum.experts import Embedding
-from facequorum.experts.bench import ABSENT
+from facequorum.experts.desk import ABSENT
 from facequorum.vision import Array
 
-from ..assembly import SHORTLIST, Sheet
+from ..cascade import stages
+from ..hearing import SHORTLIST, Sheet
 from ..rules import Rules
 from .rehearsal import Rehearsal
 
@@ -45,17 +46,18 @@ def fit_network(rehearsals: Sequence[Rehearsal]) -> GatingNetwork:
     """Maximise the likelihood of the truth under a softmax over the candidates' merged scores and "none of them"."""
     experts = max((rehearsal.sheet.experts for rehearsal in rehearsals), key=len)
     rng = np.random.default_rng(0)
-    rows = [(r, thin) for r in rehearsals for thin in (0, ABSENCE)]
-    scores = np.concatenate([_padded(r.sheet.of(experts)) for r, _ in rows]).astype(np.float32)
+    rows = [(r, r.sheet.experts, thin) for r in rehearsals for thin in (0, ABSENCE)]
+    rows += [(r, stage.experts, 0) for r in rehearsals for stage in stages(r.sheet.experts, experts)[1:-1]]
+    scores = np.concatenate([_padded(r.sheet.of(experts)) for r, *_ in rows]).astype(np.float32)
     answered = np.concatenate(
-        [np.isin(experts, r.sheet.experts) & (rng.random((len(r.truth), len(experts))) >= thin) for r, thin in rows]
+        [np.isin(experts, asked) & (rng.random((len(r.truth), len(experts))) >= thin) for r, asked, thin in rows]
     )
     # "None of them" has a score for each kind of gallery, with the embedding expert and without. It is not kept, as
     # thresholds come from error rates.
-    kind = np.unique([r.kind for r, _ in rows for _ in r.truth], return_inverse=True)[1]
+    kind = np.unique([r.kind for r, *_ in rows for _ in r.truth], return_inverse=True)[1]
     kinds, kind = np.unique(2 * kind + answered[:, np.isin(experts, Embedding.name)].any(1), return_inverse=True)
-    truth = np.eye(SHORTLIST + 1, dtype=np.float32)[np.concatenate([_answers(r) for r, _ in rows])]
-    inputs = network_inputs(np.concatenate([r.sheet.conditions for r, _ in rows]), scores, answered)
+    truth = np.eye(SHORTLIST + 1, dtype=np.float32)[np.concatenate([_answers(r) for r, *_ in rows])]
+    inputs = network_inputs(np.concatenate([r.sheet.conditions for r, *_ in rows]), scores, answered)
     scores *= answered[..., None]
     shapes = [(inputs.shape[1], HIDDEN), (HIDDEN,), (HIDDEN, len(experts)), (len(experts),), (len(kinds),)]
 

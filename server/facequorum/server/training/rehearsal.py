@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facequorum.experts import Embedding, Expert
+from facequorum.experts import Background, Embedding, Expert
 from facequorum.vision import Array, Portrait, degrade, study
-from facequorum.vision.geometry import FACE_WIDTH
+from facequorum.vision.head import Head
 
-from ..assembly import Assembly, Sheet
+from ..assembly import Assembly
+from ..hearing import Sheet
 from ..panel import LocalPanel, Remembering
-from .corpus import Sitter
+from .corpus import Sitter, turn
 
 PROBES_A_PERSON = 6
 _HARDSHIPS = (degrade.shrink, degrade.shrink, degrade.relight, degrade.tighten, degrade.cover_eyes, degrade.cover_mouth)
@@ -26,46 +27,53 @@ class Rehearsal:
 
 
 def assemble(
-    experts: Mapping[str, Expert], synthetic: Sequence[Portrait], gallery: Mapping[str, Sequence[Portrait]]
+    experts: Mapping[str, Expert], background: Background, gallery: Mapping[str, Sequence[Portrait]]
 ) -> Assembly:
-    assembly = Assembly(LocalPanel(experts, synthetic), len(synthetic), lambda person: gallery[person][0])
+    assembly = Assembly(
+        LocalPanel(experts, background.synthetic_faces()), background, lambda person: gallery[person][0]
+    )
     assembly.seat(dict(zip(gallery, assembly.make_templates(list(gallery.values()), experts), strict=True)))
     return assembly
 
 
-def rehearse(
-    experts: Sequence[Expert], synthetic: Sequence[Portrait], sitters: Sequence[Sitter]
-) -> Iterator[Rehearsal]:
+def rehearse(experts: Sequence[Expert], background: Background, sitters: Sequence[Sitter]) -> Iterator[Rehearsal]:
     """Galleries large and small, of one photo and of several, with the embedding expert and without."""
-    rng = np.random.default_rng(0)
+    rng, head = np.random.default_rng(0), Head(background.head)
     everyone: dict[str, Expert] = {expert.name: Remembering(expert) for expert in experts}
-    classical = {name: expert for name, expert in everyone.items() if name != Embedding.name}
     people = {str(number): sitter.faces for number, sitter in enumerate(sitters)}
     tight = [str(number) for number, sitter in enumerate(sitters) if sitter.cropped]
     known = [person for person, faces in people.items() if len(faces) > 1 and person not in tight]
-    known = known[: len(known) * 5 // 6]
-    strangers = [("", f) for person, faces in people.items() if person not in known + tight for f in faces[:3]]
+    singles = [person for person in people if person not in known + tight]
+    strangers = [("", people[person][0]) for person in singles]
     richest = sorted(known, key=lambda person: -len(people[person]))[:60]
-    hard: dict[int, Portrait] = {}
 
     def later(persons: Sequence[str], enrolled: int, most: int = PROBES_A_PERSON) -> list[tuple[str, Portrait]]:
         return [(p, face) for p in persons for face in people[p][min(enrolled, len(people[p]) - 1) :][:most]]
 
     def harder(probes: list[tuple[str, Portrait]]) -> list[tuple[str, Portrait]]:
-        return [(p, hard.get(id(face)) or hard.setdefault(id(face), _degraded(face, rng))) for p, face in probes]
+        return [(person, _degraded(face, rng)) for person, face in probes]
 
-    few = later(richest, 4) + strangers[:200]
+    def turned(probes: list[tuple[str, Portrait]]) -> list[tuple[str, Portrait]]:
+        sizes = np.exp(rng.uniform(np.log(24), np.log(84), len(probes)))
+        crops = (
+            degrade.shrink(turn(head, face, rng, 70), rng, size) for (_, face), size in zip(probes, sizes, strict=True)
+        )
+        return [(person, study(crop, size)) for (person, _), crop, size in zip(probes, crops, sizes, strict=True)]
+
+    few = later(richest, 4) + strangers[:150]
     plans = [
-        ("plain", known, 1, later(known, 1) + strangers),
-        ("hard", known, 1, harder(later(known, 1) + strangers[:300])),
-        ("several photos", richest, 4, few + harder(few)),
-        ("one camera", tight + richest[:20], 1, later(tight, 1, 64) + later(richest[:20], 1) + strangers[:100]),
+        (known, 1, {"plain": later(known, 1) + strangers, "hard": harder(later(known, 1) * 2 + strangers[:300])}),
+        (richest, 4, {"several photos": few + harder(few), "turned": turned(later(richest, 4, 4) + strangers[:60])}),
+        (tight + richest[:20], 1, {"one camera": later(tight, 1, 64) + later(richest[:20], 1) + strangers[:100]}),
+        # The other way round, for more strangers.
+        (singles[: len(known)], 1, {"plain": [("", face) for person in known for face in people[person][:3]]}),
     ]
-    for kind, enrolled, photos, probes in plans:
-        gallery = {person: people[person][:-1][:photos] or people[person] for person in enrolled}
-        for panel in [classical, everyone][: 1 + (Embedding.name in everyone)]:
-            sheet = assemble(panel, synthetic, gallery).poll([face for _, face in probes])
-            yield Rehearsal(kind, sheet, np.array([person for person, _ in probes]))
+    for enrolled, photos, probes in (plan for plan in plans if plan[0]):
+        assembly = assemble(everyone, background, {p: people[p][:-1][:photos] or people[p] for p in enrolled})
+        for kind, asked in probes.items():
+            hearing = assembly.hear([face for _, face in asked])
+            for panel in [everyone.keys() - {Embedding.name}, everyone][: 1 + (Embedding.name in everyone)]:
+                yield Rehearsal(kind, hearing.consult(sorted(panel)), np.array([person for person, _ in asked], object))
 
 
 def _degraded(face: Portrait, rng: np.random.Generator) -> Portrait:
@@ -74,4 +82,4 @@ def _degraded(face: Portrait, rng: np.random.Generator) -> Portrait:
     if change is degrade.shrink:
         size = rng.uniform(20, 55)
         return study(degrade.shrink(crop, rng, size), size)
-    return study(change(crop, rng), FACE_WIDTH)
+    return study(change(crop, rng))

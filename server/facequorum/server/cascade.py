@@ -1,0 +1,53 @@
+"""The order in which experts are asked, and when the rest can no longer change a decision.
+
+The order is by value for cost, and the margins are those beyond which the full committee all but never disagreed, both
+on held-out training people. Each stage has a threshold of its own, fitted for just its experts.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from facequorum.experts import Convnet, Embedding
+from facequorum.vision import CONDITIONS, Array
+
+
+@dataclass(frozen=True)
+class Stage:
+    experts: tuple[str, ...]
+    above: float = np.inf
+    """A face is settled if its best score is this far above the threshold, and as far above the next,"""
+    below: float = np.inf
+    """or if it is clear and every score is this far below."""
+    glance: bool = False
+
+    def settles(self, scores: Array, thresholds: Array, conditions: Array) -> Array:
+        """For faces x candidates, whether each face is settled."""
+        ranked = np.sort(np.column_stack([scores, np.full(len(scores), -np.inf)]), axis=1)
+        best, lead = (scores - thresholds).max(1), ranked[:, -1] - ranked[:, -2]
+        is_clear = conditions[:, _HARDSHIPS].clip(0).sum(1) < _CLEAR
+        return ((best >= self.above) & (lead >= _LEAD)) | ((best <= -self.below) & is_clear)
+
+
+_LEAD, _CLEAR = 1.0, 2.0
+_HARDSHIPS = [CONDITIONS.index(c) for c in ("smallness", "yaw", "side_light", "eyes_covered", "mouth_covered")]
+_NETWORKS = (Convnet.name, Embedding.name)
+WITH_EMBEDDER = (
+    Stage((Convnet.name,), above=1.0, below=3.0, glance=True),
+    Stage(_NETWORKS, above=0.6, below=1.0, glance=True),
+)
+WITHOUT = (
+    Stage((Convnet.name,), above=1.0, below=3.0, glance=True),
+    Stage((Convnet.name, "fisherface", "svm"), above=0.6, below=2.0, glance=True),
+)
+
+
+def stages(experts: Sequence[str], known: Collection[str]) -> list[Stage]:
+    """The last is everyone. An expert that the gate does not know is in all of them, as its worth is not known."""
+    plan = [
+        replace(stage, experts=tuple(e for e in experts if e in stage.experts or e not in known))
+        for stage in (WITH_EMBEDDER if Embedding.name in experts else WITHOUT)
+        if any(expert in experts and expert in known for expert in stage.experts)
+    ]
+    return [*plan, Stage(tuple(experts))]

@@ -1,0 +1,121 @@
+"""Faces put to the experts, a few experts at a time."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from facequorum.experts import Convnet, Embedding
+from facequorum.experts.desk import Probes
+from facequorum.vision import Array
+
+from .panel import Panel
+
+SHORTLIST = 16
+SYNTHETIC_RIVALS = 8
+"""Synthetic faces added to a shortlist, from which the slow experts take a probe's level."""
+SCOUTING = {Embedding.name: 8.0, Convnet.name: 4.0}
+"""Weights in drawing up a shortlist, where not 1."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Normalised scores for some faces."""
+
+    experts: tuple[str, ...]
+    conditions: Array
+    """Faces x conditions."""
+    people: Array
+    """Faces x candidates, as ids."""
+    scores: Array
+    """Faces x experts x candidates."""
+
+    def of(self, experts: Sequence[str]) -> Array:
+        """The scores of these experts. One that has none here is taken to echo the others' mean."""
+        if tuple(experts) == self.experts:
+            return self.scores
+        echo = self.scores.mean(1)
+        return np.stack([self.scores[:, self.experts.index(e)] if e in self.experts else echo for e in experts], 1)
+
+    @classmethod
+    def join(cls, sheets: Sequence["Sheet"]) -> "Sheet":
+        """With the experts that all of them have."""
+        experts = tuple(e for e in sheets[0].experts if all(e in sheet.experts for sheet in sheets))
+        conditions = np.concatenate([sheet.conditions for sheet in sheets])
+        if not experts:
+            return cls.blank(conditions)
+        scores = np.concatenate([sheet.of(experts) for sheet in sheets])
+        return cls(experts, conditions, np.concatenate([sheet.people for sheet in sheets]), scores)
+
+    @classmethod
+    def blank(cls, conditions: Array) -> "Sheet":
+        return cls((), conditions, np.empty((len(conditions), 0), str), np.empty((len(conditions), 0, 0)))
+
+
+@dataclass(frozen=True)
+class Seating:
+    """Who is in which column. The first columns are the synthetic faces."""
+
+    synthetic: int
+    people: list[str]
+    columns: dict[str, int] = field(default_factory=dict)
+    """In order of enrolment."""
+    free: list[int] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Hearing:
+    """The gallery must keep still until it is over. A person claimed is always on the shortlist."""
+
+    panel: Panel
+    seating: Seating
+    probes: Probes
+    conditions: Array
+    site: str = ""
+    trust: Mapping[str, float] = field(default_factory=dict)
+    claim: str = ""
+    length: int = SHORTLIST
+    trial: bool = False
+    scanned: dict[str, Array] = field(default_factory=dict)
+    """Each face's scores for every column, by the experts that have been asked."""
+
+    def narrowed(self, rows: Sequence[int]) -> "Hearing":
+        """The same hearing, to go on for only some of the faces."""
+        scanned = {expert: scores[rows] for expert, scores in self.scanned.items()}
+        return replace(
+            self, probes=[self.probes[row] for row in rows], conditions=self.conditions[rows], scanned=scanned
+        )
+
+    def consult(self, experts: Collection[str], glance: bool = False, again: Collection[str] = ()) -> Sheet:
+        """The scores of those of `experts` that answer. One that has scanned is asked `again` only if named."""
+        if not (len(self.probes) and self.seating.columns):
+            return Sheet.blank(self.conditions)
+        scouts = [e for e in experts if self.panel.scans[e] and (e in again or e not in self.scanned)]
+        self.scanned.update(self.panel.ask("scan", dict.fromkeys(scouts, (self.probes, self.site, glance, self.trial))))
+        if not (scanned := {expert: self.scanned[expert] for expert in experts if expert in self.scanned}):
+            return Sheet.blank(self.conditions)
+        rank = sum(SCOUTING.get(e, 1.0) * self.trust.get(e, 1.0) * scores for e, scores in scanned.items())
+        assert isinstance(rank, np.ndarray)
+        rank[:, self.seating.free] = -np.inf
+        if self.claim:
+            rank[:, self.seating.columns[self.claim]] = np.inf
+        synthetic = self.seating.synthetic
+        listed = synthetic + _best(rank[:, synthetic:], min(self.length, len(self.seating.columns)))
+        scores = {expert: _take(row, listed) for expert, row in scanned.items()}
+        if slow := [expert for expert in experts if not self.panel.scans[expert]]:
+            with_rivals = np.hstack([listed, _best(rank[:, :synthetic], SYNTHETIC_RIVALS)])
+            answers = self.panel.ask("score", dict.fromkeys(slow, (self.probes, with_rivals, self.site)))
+            scores |= {expert: row[:, : listed.shape[1]] for expert, row in answers.items()}
+        answered = tuple(expert for expert in self.panel.scans if expert in scores)
+        people = np.array([[self.seating.people[column] for column in row] for row in listed.tolist()], object)
+        return Sheet(answered, self.conditions, people, np.stack([scores[e] for e in answered], 1))
+
+
+def _take(table: Array, columns: Array) -> Array:
+    return table[np.arange(len(table))[:, None], columns]
+
+
+def _best(rank: Array, count: int) -> Array:
+    """Each row's highest columns, the highest first."""
+    columns = np.argpartition(-rank, count - 1, axis=1)[:, :count]
+    return _take(columns, np.argsort(-_take(rank, columns), axis=1, kind="stable"))

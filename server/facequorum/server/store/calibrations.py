@@ -1,0 +1,153 @@
+"""Cameras' calibrations: their faces, what was fitted on those, and each person's templates for them."""
+
+import io
+import secrets
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import sqlalchemy as sa
+
+from facequorum.vision import Array
+
+from .database import Database
+from .schema import metadata
+
+calibrations = sa.Table(
+    "calibrations",
+    metadata,
+    sa.Column("camera", sa.String, primary_key=True),
+    sa.Column("revision", sa.String, nullable=False),  # changes whenever what was fitted must be thrown away
+    sa.Column("key", sa.String, nullable=False),  # of the experts that it was fitted for; empty until it is
+    sa.Column("created", sa.Double, nullable=False),
+    sa.Column("failure", sa.String, nullable=False),
+)
+
+
+def _owner() -> sa.Column[str]:
+    return sa.Column("camera", sa.ForeignKey("calibrations.camera", ondelete="CASCADE"), primary_key=True)
+
+
+faces = sa.Table(
+    "calibration_faces",
+    metadata,
+    _owner(),
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("stranger", sa.Integer, nullable=False),
+    sa.Column("size", sa.Double, nullable=False),
+    sa.Column("image", sa.LargeBinary, nullable=False),
+    sa.Column("resembles", sa.ForeignKey("people.id", ondelete="CASCADE"), index=True),
+)
+
+models = sa.Table(
+    "calibration_models",
+    metadata,
+    _owner(),
+    sa.Column("part", sa.String, primary_key=True),
+    sa.Column("data", sa.LargeBinary, nullable=False),  # named arrays, as .npz
+)
+
+templates = sa.Table(
+    "calibration_templates",
+    metadata,
+    _owner(),
+    sa.Column("person_id", sa.ForeignKey("people.id", ondelete="CASCADE"), primary_key=True, index=True),
+    sa.Column("samples", sa.Integer, nullable=False),  # how many the person had then
+    sa.Column("data", sa.LargeBinary, nullable=False),  # an array for each expert, as .npz
+)
+
+Arrays = Mapping[str, Array]
+
+
+@dataclass(frozen=True)
+class Summary:
+    camera: str
+    revision: str
+    key: str
+    created: float
+    failure: str
+    faces: int
+
+
+@dataclass(frozen=True)
+class StoredFace:
+    number: int
+    stranger: int
+    """Faces with the same number are thought to be of one person."""
+    size: float
+    image: bytes
+    resembles: str | None = None
+    """An enrolled person whom it may just be. Nothing is fitted on such a face, and it is erased with them."""
+
+
+class CalibrationStore:
+    """Write during the database's turn."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def all(self) -> dict[str, Summary]:
+        count = sa.select(sa.func.count()).where(faces.c.camera == calibrations.c.camera).scalar_subquery()
+        with self._database.snapshot() as db:
+            return {row.camera: Summary(*row) for row in db.execute(sa.select(calibrations, count).order_by("camera"))}
+
+    def put(self, camera: str, kept: Sequence[StoredFace], created: float = 0, failure: str = "") -> None:
+        """Start afresh with these faces."""
+        row = {"revision": secrets.token_hex(8), "key": "", "created": created or time.time(), "failure": failure}
+        with self._database.transaction() as db:
+            db.execute(calibrations.delete().where(calibrations.c.camera == camera))
+            db.execute(calibrations.insert().values(camera=camera, **row))
+            if kept:
+                db.execute(faces.insert().values(camera=camera), [asdict(face) for face in kept])
+
+    def delete(self, camera: str) -> bool:
+        with self._database.transaction() as db:
+            return bool(db.execute(calibrations.delete().where(calibrations.c.camera == camera)).rowcount)
+
+    def faces(self, camera: str) -> list[StoredFace]:
+        with self._database.snapshot() as db:
+            rows = db.execute(faces.select().where(faces.c.camera == camera).order_by(faces.c.number))
+            return [StoredFace(*row[1:]) for row in rows]
+
+    def put_model(self, camera: str, key: str, parts: Mapping[str, Arrays]) -> None:
+        rows = [{"camera": camera, "part": part, "data": _pack(arrays)} for part, arrays in parts.items()]
+        with self._database.transaction() as db:
+            db.execute(models.insert(), rows)
+            db.execute(calibrations.update().where(calibrations.c.camera == camera).values(key=key))
+
+    def model(self, camera: str, part: str) -> Arrays:
+        """Empty if there is none."""
+        with self._database.snapshot() as db:
+            data = db.scalar(sa.select(models.c.data).where(models.c.camera == camera, models.c.part == part))
+        return dict(_unpack(data)) if data else {}
+
+    def templated(self, camera: str) -> dict[str, int]:
+        """By person, how many samples their templates were made from."""
+        query = sa.select(templates.c.person_id, templates.c.samples).where(templates.c.camera == camera)
+        with self._database.snapshot() as db:
+            return {row.person_id: row.samples for row in db.execute(query)}
+
+    def put_templates(self, camera: str, made: Mapping[str, tuple[int, Arrays]]) -> None:
+        rows = [{"person_id": person, "samples": count, "data": _pack(own)} for person, (count, own) in made.items()]
+        with self._database.transaction() as db:
+            db.execute(templates.delete().where(templates.c.camera == camera, templates.c.person_id.in_(made)))
+            if rows:
+                db.execute(templates.insert().values(camera=camera), rows)
+
+    def templates(self, camera: str, people: Sequence[str], together: int = 100) -> Iterator[dict[str, Arrays]]:
+        """A few people at a time. An expert's template is read only when it is asked for."""
+        for at in range(0, len(people), together):
+            wanted = templates.c.camera == camera, templates.c.person_id.in_(people[at : at + together])
+            with self._database.snapshot() as db:
+                rows = db.execute(sa.select(templates.c.person_id, templates.c.data).where(*wanted)).all()
+            yield {person: _unpack(data) for person, data in rows}
+
+
+def _pack(arrays: Arrays) -> bytes:
+    np.savez(file := io.BytesIO(), allow_pickle=False, **arrays)
+    return file.getvalue()
+
+
+def _unpack(data: bytes) -> Arrays:
+    return np.load(io.BytesIO(data), allow_pickle=False)
