@@ -1,0 +1,59 @@
+// A decision laid open: the verdict, the margin to the threshold, and each expert's vote.
+
+import { session } from "./api.js";
+import { bar, h, icon, percent, table } from "./dom.js";
+import { verdict } from "./recognition.js";
+
+const nameOf = ({ name, personId }) => name || (personId && !session.isAdmin ? "Name withheld" : "Someone forgotten");
+
+export function headline(decision, verifying) {
+  const { title, text, tone } = verdict(decision, verifying);
+  return h(`.verdict.${tone}`, h(".badge", icon(tone)), h("", h("h2", h("bdi", title)), h("p", text)));
+}
+
+export function margin({ candidates: [best], threshold }) {
+  const gap = best.score - threshold;
+  return `${Math.abs(gap).toFixed(1)} ${gap < 0 ? "below" : "above"} the threshold`;
+}
+
+export function explain(decision) {
+  const { candidates, votes, missingExperts } = decision;
+  if (!candidates.length) return h("p.muted", "Nobody was enrolled, or no expert answered, so there was no vote.");
+  const [best] = candidates;
+  const agrees = ({ choice }) => choice.personId === best.personId;
+  const heaviest = Math.max(...votes.map((vote) => vote.weight));
+  const rows = [...votes]
+    .sort((a, b) => b.weight - a.weight)
+    .map((vote) => [
+      vote.expert,
+      h(agrees(vote) ? "bdi.choice.agrees" : "bdi.choice", nameOf(vote.choice)),
+      bar(vote.confidence, percent(vote.confidence), agrees(vote) ? "" : "faint"),
+      bar(vote.weight / heaviest, percent(vote.weight), "weight"),
+    ]);
+  return h(
+    ".stack",
+    h("h3", "Scores", h("span", `${best.score.toFixed(1)} is ${margin(decision)}`)),
+    scores(decision),
+    h("h3", "Votes", h("span", `${votes.filter(agrees).length} of ${votes.length} chose `, h("bdi", nameOf(best)))),
+    table(["Expert", "Choice", "Confidence", "Weight"], rows),
+    missingExperts.length > 0 && h("p.note", `No answer came from ${missingExperts.join(", ")}.`),
+  );
+}
+
+/** The candidates on one scale, with the threshold as a line through it. */
+function scores({ candidates, threshold, person }) {
+  const shown = candidates.slice(0, 3);
+  const all = [threshold, ...shown.map((each) => each.score)];
+  const [low, high] = [Math.min(...all) - 1, Math.max(...all) + 1];
+  const along = (score) => `${(100 * (score - low)) / (high - low)}%`;
+  const line = () => h("u", { style: { left: along(threshold) } });
+  return h(
+    ".scores",
+    shown.map((each, index) => [
+      h("bdi", nameOf(each)),
+      h("i", h(person && !index ? "b.accepted" : "b", { style: { width: along(each.score) } }), line()),
+      h("span", each.score.toFixed(1)),
+    ]),
+    h("small", h("span", { style: { left: along(threshold) } }, `threshold ${threshold.toFixed(1)}`)),
+  );
+}

@@ -1,0 +1,101 @@
+// Enrolling from files.
+
+import { call, Refusal } from "../lib/api.js";
+import { actions, button, count, dialog, field, fill, form, h, submit } from "../lib/dom.js";
+import { expiryField, nameInput } from "../lib/fields.js";
+import { isPicture, photo } from "../lib/files.js";
+
+const MOST_SHOWN = 100;
+
+/** Gives whether anything was enrolled. With `name`, every picture is of that person. */
+export async function addPhotos(files, name) {
+  const pictures = name ? files.map((each) => ({ ...each, name })) : named(files.filter(isPicture));
+  if (!pictures.length) throw new Refusal("INVALID_REQUEST", "There are no photos there. Use JPEG, PNG, HEIC or WebP.");
+  const run = { stopped: false, added: 0 };
+  await dialog(`Add ${count(pictures.length, "photo")}`, (close) => {
+    const body = h(".stack");
+    const start = (chosen, details) => (run.sending = send(chosen, details, run, body, close));
+    if (name) start(pictures, {});
+    else fill(body, review(pictures, start));
+    return body;
+  });
+  run.stopped = true;
+  await run.sending;
+  return run.added > 0;
+}
+
+/** A folder is a person, unless it has subfolders: then each of those is. A loose picture is named after its file. */
+function named(files) {
+  const parts = files.map(({ path }) => path.split("/"));
+  const collections = new Set(parts.filter((path) => path.length > 2).map(([top]) => top));
+  return files.map((each, index) => {
+    const [first, ...rest] = parts[index].slice(collections.has(parts[index][0]) ? 1 : 0);
+    return { ...each, loose: !rest.length, name: rest.length ? first : first.replace(/\.\w+$/, "") };
+  });
+}
+
+function review(pictures, start) {
+  const loose = pictures.every((each) => each.loose);
+  const names = [...new Set(pictures.map((each) => each.name))];
+  const name = (loose || names.length === 1) && nameInput({ value: names.length > 1 ? "" : names[0], required: names.length === 1 });
+  const [consent, expiry] = [h("input", { placeholder: "Such as: signed the visitors' form" }), expiryField()];
+  const begin = () => {
+    const details = { ...(consent.value && { consent: consent.value }), ...expiry.changes() };
+    return start(pictures.map((each) => ({ ...each, name: name.value || each.name })), details);
+  };
+  const some = names.slice(0, 6).join(", ") + (names.length > 6 ? ", …" : "");
+  return form(
+    begin,
+    name
+      ? field("Name", name, names.length > 1 && "If they show different people, leave it empty: each file's name is used.")
+      : h("p", `${count(names.length, "person", "people")}, named after their folders: ${some}`),
+    field("Consent", consent, "Optional. How they agreed, for your records."),
+    expiry.element,
+    h("small", "Photos under a name that is already enrolled are added to that person."),
+    actions(submit("Enrol")),
+  );
+}
+
+async function send(pictures, details, run, body, close) {
+  const [progress, words, failures] = [h("progress", { max: pictures.length, value: 0 }), h("p", { role: "status" }), h("ul.failures")];
+  const leave = button("Stop", () => close());
+  fill(body, progress, words, failures, actions(leave));
+  leave.focus();
+  const tally = { added: 0, known: 0, refused: 0 };
+  const enrol = async ({ name, file }, force) => {
+    const request = { name, samples: [{ photo: await photo(file) }], force, ...details };
+    const [{ error, duplicate }] = (await call("Gallery/Enroll", request)).results;
+    if (error) throw new Refusal(error.code, error.message);
+    run.added++;
+    tally[duplicate ? "known" : "added"]++;
+  };
+  const summary = () =>
+    [`Added ${count(tally.added, "photo")}.`, tally.known && `${tally.known} already there.`, tally.refused && `${tally.refused} refused.`]
+      .filter(Boolean)
+      .join(" ");
+
+  for (const picture of pictures) {
+    if (run.stopped) return;
+    fill(words, `${progress.value + 1} of ${pictures.length}: `, h("bdi", picture.name));
+    try {
+      await enrol(picture, false);
+    } catch (error) {
+      if (["UNAVAILABLE", "UNAUTHENTICATED", "STORAGE"].includes(error.code)) {
+        fill(words, `${summary()} ${error.message} Then add the same files again: none is stored twice.`);
+        return fill(leave, "Close");
+      }
+      const force = async () => {
+        await enrol(picture, true);
+        tally.refused--;
+        item.remove();
+        fill(words, summary());
+      };
+      const anyway = error.code === "ALREADY_ENROLLED" && button("Enrol anyway", force);
+      const item = h("li", h("bdi", picture.path), h("small", error.message), anyway);
+      if (++tally.refused <= MOST_SHOWN) failures.append(item);
+    }
+    progress.value++;
+  }
+  fill(words, summary(), tally.refused > MOST_SHOWN && ` The first ${MOST_SHOWN} are listed.`);
+  fill(leave, "Done").className = "primary";
+}
