@@ -2,8 +2,20 @@
 
 import http.client
 import json
+import shutil
 import ssl
+from contextlib import contextmanager
 from urllib.parse import urlsplit
+
+from playwright.sync_api import sync_playwright
+
+_QUIET = (
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--disable-gpu",
+)
 
 
 def web_address(server) -> str:
@@ -34,3 +46,13 @@ def call(address: str, token: str, rpc: str, tls: ssl.SSLContext | None = None, 
         url, json.dumps(request).encode(), tls, authorization=f"Bearer {token}", content_type="application/json"
     )
     return json.loads(body) if status == 200 else {"refused": headers["trailer-facequorum-code"]}
+
+
+@contextmanager
+def chromium(*flags: str):
+    """The machine's own Chromium. It can look up no name but localhost and phone.home.arpa, which is this machine."""
+    names = "--host-resolver-rules=MAP phone.home.arpa 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"
+    with sync_playwright() as playwright:
+        arguments = [*_QUIET, names, "--no-proxy-server", *flags]
+        with playwright.chromium.launch(executable_path=shutil.which("chromium"), args=arguments) as browser:
+            yield browser

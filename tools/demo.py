@@ -1,11 +1,16 @@
-"""`make demo`: start a server, enrol some people, identify them and some strangers, give feedback, and stop."""
+"""`make demo`: start a server, enrol some people, identify them and some strangers, give feedback, and stop.
+
+Its gallery stays in .demo, for the console.
+"""
 
 import os
+import shutil
 import sys
-import tempfile
 from pathlib import Path
 
+import filelock
 from harness import Server, orl_people
+from PIL import Image
 
 from facequorum.cli.output import say, table
 from facequorum.cli.recognition import LIVENESS
@@ -13,6 +18,7 @@ from facequorum.client import Client, FaceQuorumError
 from facequorum.vision.folders import people_in
 
 MOST_PEOPLE, MOST_STRANGERS = 12, 4
+HOME = Path(__file__).resolve().parents[1] / ".demo"
 
 
 def own_people(folder: Path) -> dict[str, list[Path]]:
@@ -25,7 +31,7 @@ def own_people(folder: Path) -> dict[str, list[Path]]:
     return people
 
 
-def enrol(client: Client, people: dict[str, list[Path]]) -> list[tuple[str, Path]]:
+def enrol(client: Client, people: dict[str, list[Path]]) -> list[tuple[str | None, Path]]:
     """Enrol each person's first usable photo. Gives the photos to try: up to two others of each."""
     trials = []
     for name, photos in people.items():
@@ -62,21 +68,45 @@ def show(client: Client, trials: list[tuple[str | None, Path]]) -> None:
     say(f"Gave feedback on each decision. The camera's trust in the experts is now: {trust}.")
 
 
+def clear_home() -> None:
+    (HOME / "data").mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        with filelock.FileLock(HOME / "data/lock", blocking=False):
+            shutil.rmtree(HOME)
+    except filelock.Timeout:
+        sys.exit("A server is running on the last demo's gallery. Stop it, and try again.")
+    HOME.mkdir(mode=0o700)
+
+
+def invite(trials: list[tuple[str | None, Path]], own_photos: bool) -> None:
+    home = os.path.relpath(HOME)
+    say(f"\nThe server has stopped. Its gallery is in {home}: delete that folder to erase it.")
+    if not own_photos:  # a browser cannot show ORL's format
+        (HOME / "photos").mkdir()
+        for truth, photo in trials:
+            Image.open(photo).save(HOME / f"photos/{truth or 'stranger-' + photo.parent.name}-{photo.stem}.png")
+        say(f"There are photos in {home}/photos, to drop on the console's Try a photo page.")
+    say("To see the console on this gallery, run this and open the link that it prints:\n")
+    print(f"    {os.path.relpath(Path(sys.executable).with_name('facequorum'))} serve --data {home}/data")
+
+
 def main() -> None:
     folder = os.environ.get("PHOTOS")
     people = own_people(Path(folder).expanduser()) if folder else orl_people()
     names = list(people)[: MOST_PEOPLE + MOST_STRANGERS]
     known = names[: len(names) - len(names) // 4]
+    clear_home()
     say("Starting the server, with each expert as a Ray actor...")
     models = ["--models", os.environ["FACEQUORUM_MODELS"]] if "FACEQUORUM_MODELS" in os.environ else []
-    with tempfile.TemporaryDirectory() as scratch, Server(Path(scratch), *models) as server, server.client() as client:
+    with Server(HOME, *models) as server, server.client() as client:
         for note in client.status().notes:
             say(note)
         say(f"Enrolling {len(known)} people from one photo each, and leaving {len(names) - len(known)} as strangers.")
         say("" if folder else "The faces are from the ORL database, by AT&T Laboratories Cambridge.\n")
         trials = enrol(client, {name: people[name] for name in known})
-        show(client, trials + [(None, photo) for name in names[len(known) :] for photo in people[name][:2]])
-    say("The server has stopped, and its gallery is deleted.")
+        trials += [(None, photo) for name in names[len(known) :] for photo in people[name][:2]]
+        show(client, trials)
+    invite(trials, own_photos=bool(folder))
 
 
 if __name__ == "__main__":

@@ -39,6 +39,7 @@ let leaving = new AbortController();
 /** Ends the present page, and gives the next one's signal. */
 function leave() {
   leaving.abort();
+  fill(document.getElementById("toasts"));
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   return (leaving = new AbortController()).signal;
 }
@@ -52,6 +53,7 @@ async function showPage() {
   const isFirst = !root.querySelector("nav");
   document.title = `${title} · FaceQuorum`;
   fill(root, navigation(menu, current), main);
+  scrollTo(0, 0);
   if (!isFirst) main.focus({ preventScroll: true });
   try {
     fill(main, await build(signal));

@@ -32,7 +32,7 @@ export function explain(decision) {
     ]);
   return h(
     ".stack",
-    h("h3", "Scores", h("span", `${best.score.toFixed(1)} is ${margin(decision)}`)),
+    h("h3", "Scores", h("span", margin(decision))),
     scores(decision),
     h("h3", "Votes", h("span", `${votes.filter(agrees).length} of ${votes.length} chose `, h("bdi", nameOf(best)))),
     table(["Expert", "Choice", "Confidence", "Weight"], rows),

@@ -7,7 +7,7 @@ import { expiryField, nameInput } from "../lib/fields.js";
 import { ADVICE } from "../lib/recognition.js";
 
 const POSES = ["Look straight at the camera", "Turn a little to your left", "Turn a little to your right", "Smile"];
-const POSE_SECONDS = 1.5;
+const POSE_SECONDS = 2;
 
 export default function enrol(signal) {
   const camera = new Camera(signal);

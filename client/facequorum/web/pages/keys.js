@@ -35,7 +35,7 @@ function keyForm(roles, placeholder, label, show) {
   const body = h(".stack");
   const create = async () => {
     const { token } = await call("Key/CreateKey", { name: name.value, role: role.value });
-    fill(body, await show(token)).querySelector("button").focus();
+    fill(body, await show(token)).querySelector("button").focus({ preventScroll: true });
   };
   return fill(body, form(create, field("Name", name), field("It may", role), actions(submit(label))));
 }

@@ -8,7 +8,7 @@ import { addPhotos } from "./people-add.js";
 
 /** Gives whether the person was changed. */
 export function showPerson(person, portrait) {
-  const name = nameInput({ value: person.name });
+  const name = nameInput({ value: person.name, autofocus: matchMedia("(hover)").matches });
   const [consent, expiry] = [h("input", { value: person.consent }), expiryField(person.expires)];
   return dialog(person.name, (close) => {
     async function save() {

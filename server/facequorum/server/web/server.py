@@ -33,7 +33,7 @@ _TYPES = {  # not from `mimetypes`, which believes whatever the machine's regist
     "svg": "image/svg+xml",
     "png": "image/png",
     "webmanifest": "application/manifest+json",
-    "crt": "application/x-x509-ca-cert",
+    "pem": "application/x-x509-ca-cert",
 }
 
 
