@@ -150,11 +150,11 @@ def test_grpcurl_does_every_mobile_flow_through_reflection(needs, server, enroll
     Image.open(enrolled["s5"][5]).resize((16, 20)).save(tmp_path / "far.png")
     far = photo(tmp_path / "far.png") | {"cropped": True}
     assert decided(photo=good)["person"]["name"] == "s5"
-    assert decided(photo=good, claimedName="s6")["reason"] == "REASON_UNKNOWN"
+    assert decided(photo=good, claimed_name="s6")["reason"] == "REASON_UNKNOWN"
     assert decided(photo=far)["reason"] == "REASON_TOO_SMALL"
-    claim = decided(photo=good, claimedName="s5")
+    claim = decided(photo=good, claimed_name="s5")
     assert claim["reason"] == "REASON_RECOGNISED"
-    assert call("Recognition/Feedback", decisionId=claim["decisionId"], name="s5")["camera"] == "grpcurl"
+    assert call("Recognition/Feedback", decision_id=claim["decision_id"], name="s5")["camera"] == "grpcurl"
     enrolment = call("Gallery/Enroll", name="s5", samples=[{"photo": good}, {"photo": far}])
     assert [result.get("reason") for result in enrolment["results"]] == [None, "REASON_TOO_SMALL"]
     assert enrolment["person"]["samples"] == 4

@@ -1,13 +1,28 @@
 """The web port without a browser: its protocols, its guards, signing in, and what the console reads."""
 
 import base64
+import datetime
 import re
+import socket
+import ssl
 import struct
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from functools import partial
 
 import pytest
 from browsing import call, fetch, web_address
+from cryptography import x509
 
+from facequorum.cli.console import FILES
+from facequorum.server import certificates
+from facequorum.server.errors import Refusal
+from facequorum.server.gateway import access, snapshots
+from facequorum.server.inputs import Question
+from facequorum.server.store import KeyStore
+from facequorum.server.web import Site, WebSettings
+from facequorum.server.web import site as site_module
 from facequorum.v1 import status_pb2
 
 STATUS = "/facequorum.v1.StatusService/GetStatus"
@@ -37,6 +52,9 @@ def test_connect_and_grpc_web_reach_the_same_handlers(server, web, admin, enroll
     body = fetch(web + STATUS, bytes(5), content_type="application/grpc-web+proto", **signed)[2]
     assert status_pb2.GetStatusResponse.FromString(body[5 : 5 + struct.unpack(">I", body[1:5])[0]]).people == 10
     assert fetch(web + STATUS, b"{", content_type="application/json", **signed)[0] == 400
+    assert fetch(web + STATUS, b"\xff", content_type="application/proto", **signed)[0] == 400
+    swarm = b'{"x": [' + b"{}," * 100_000 + b"{}]}"
+    assert fetch(web + STATUS, swarm, content_type="application/json", **signed)[0] == 400
     assert fetch(web + STATUS, bytes(48 * 2**20 + 1), content_type="application/proto", **signed)[0] == 429
 
 
@@ -101,3 +119,97 @@ def test_recent_decisions_are_paged_reviewed_and_forgotten(client, admin, enroll
     after = str(listed())
     assert "Renamed" not in after
     assert person_id not in after
+
+
+def test_codes_sessions_and_pictures_expire(open_engine, probes, monkeypatch):
+    engine, now = open_engine(), time.time()
+    doorman = access.Access(["secret"], KeyStore(engine.database))
+    code, session = doorman.invite(doorman.owner), doorman.sign_in(doorman.owner)
+    kept, question = snapshots.Snapshots(True, lambda: engine.gallery.by_id.keys()), Question(probes["s5"][:1])
+    kept.keep(question, engine.vote([question])[0])
+
+    def alive(hours):
+        monkeypatch.setattr(time, "time", lambda: now + 3600 * hours)
+        found = ["picture"] * len(kept.current())
+        for name, token in {"code": code, "session": session}.items():
+            with suppress(Refusal):
+                doorman.authorise(f"Bearer {token}", "SignIn")
+                found.append(name)
+        return " ".join(found)
+
+    assert list(map(alive, (0.5, 2, 25, 200))) == ["picture code session", "picture session", "session", ""]
+
+
+def test_an_unknown_face_s_picture_goes_when_they_are_enrolled_and_forgotten(open_engine, probes):
+    engine, question = open_engine(), Question(probes["s5"][:1])
+    kept = snapshots.Snapshots(True, lambda: engine.gallery.by_id.keys())
+    kept.keep(question, engine.vote([question])[0])
+    engine.add("s5", probes["s5"][1:2])
+    assert len(kept.current()) == 1
+    engine.forget("s5")
+    assert kept.current() == {}
+
+
+def site(tmp_path, listen="0.0.0.0:0", hosts=(), **tls):
+    return closing(Site(WebSettings(FILES, listen, hosts), tmp_path, **tls))
+
+
+def handshake(served, authority, name, own=None):
+    """The certificate that a strict client accepts for this name, or None."""
+    client = ssl.create_default_context(cafile=authority)
+    client.verify_flags |= ssl.VERIFY_X509_STRICT * (authority.parent.name == "web-tls")
+    if own:
+        client.load_cert_chain(own / "client.pem", own / "client.key")
+    near, far = socket.socketpair()
+    with near, far, ThreadPoolExecutor(1) as thread, suppress(OSError):
+        accepting = thread.submit(served.wrap_socket, far, server_side=True)
+        with client.wrap_socket(near, server_hostname=name) as secure, accepting.result():
+            return x509.load_der_x509_certificate(secure.getpeercert(binary_form=True))
+
+
+def test_a_busy_port_stops_the_server_only_if_it_was_asked_for(tmp_path, monkeypatch):
+    with site(tmp_path, "127.0.0.1:0") as first:
+        monkeypatch.setattr(site_module, "DEFAULT_PORT", port := first.socket.getsockname()[1])
+        with site(tmp_path, None) as second:
+            assert re.fullmatch(r"http://127\.0\.0\.1:\d+", second.address)
+            assert (second.address != first.address, second.phone_addresses) == (True, [])
+        for listen in (f"127.0.0.1:{port}", "127.0.0.1", "127.0.0.1:port"):
+            with pytest.raises(Refusal, match="Cannot serve the console"):
+                site(tmp_path, listen)
+
+
+def test_a_phone_s_trust_outlasts_restarts_and_new_addresses_and_covers_no_other_site(tmp_path, monkeypatch):
+    folder, names = tmp_path / "web-tls", ["localhost", "192.168.1.5", "203.0.113.5", "laptop"]
+    monkeypatch.setattr(certificates, "own_names", lambda: names)
+    with site(tmp_path) as first:
+        assert [address.rpartition(":")[0] for address in first.phone_addresses] == ["https://192.168.1.5"]
+        found = handshake(first.tls, folder / "ca.pem", "192.168.1.5")
+        assert found.not_valid_after_utc - found.not_valid_before_utc < datetime.timedelta(days=398)
+        names[1] = "10.0.0.7"
+        assert not handshake(first.tls, folder / "ca.pem", "10.0.0.7")
+        first.renew()
+        assert handshake(first.tls, folder / "ca.pem", "10.0.0.7")
+    with site(tmp_path, hosts=["faces.local"]) as second:
+        assert second.authority.fingerprint == first.authority.fingerprint
+        for name, allowed in {"printer.local": True, "bank.example": False, "203.0.113.5": False}.items():
+            alternatives = x509.SubjectAlternativeName([certificates.alternative_name(name)])
+            certificates.issue(folder, "other", "Someone with the key", folder, alternatives)
+            second.tls.load_cert_chain(folder / "other.pem", folder / "other.key")
+            assert bool(handshake(second.tls, folder / "ca.pem", name)) == allowed
+    with site(tmp_path, hosts=["faces.example"]) as third:
+        assert third.authority.fingerprint != first.authority.fingerprint
+        assert handshake(third.tls, folder / "ca.pem", "faces.example")
+        assert third.answers_to("faces.example:443")
+
+
+def test_mutual_tls_holds_on_the_web_port_and_an_own_certificate_is_used(tmp_path):
+    certificates.make_certificates(tls := tmp_path / "tls", [], [])
+    with site(tmp_path, tls=tls, mutual=True) as strict:
+        assert not handshake(strict.tls, strict.authority.certificate, "localhost")
+        assert handshake(strict.tls, strict.authority.certificate, "localhost", own=tls)
+    certificates.issue(tls, "ca", "A public authority", None, x509.BasicConstraints(ca=True, path_length=0))
+    certificates.issue(tls, "server", "Faces", tls, x509.SubjectAlternativeName([x509.DNSName("faces.example")]))
+    with site(tmp_path, tls=tls) as own:
+        assert own.address.startswith("https://faces.example:")
+        assert own.authority is None
+        assert handshake(own.tls, tls / "ca.pem", "faces.example")

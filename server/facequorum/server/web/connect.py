@@ -6,15 +6,15 @@ from contextlib import contextmanager
 from typing import Any
 
 from connectrpc.code import Code
-from connectrpc.compat import google_protobuf_binary_codec, google_protobuf_json_codec
 from connectrpc.errors import ConnectError
 from connectrpc.method import IdempotencyLevel, MethodInfo, StreamType
 from connectrpc.request import RequestContext
 from connectrpc.server import ConnectASGIApplication, Endpoint
-from google.protobuf.json_format import MessageToDict
+from google.protobuf.json_format import MessageToDict, Parse
 
 from ..errors import Refusal
-from ..gateway.calls import CODE_TRAILER, MAX_MESSAGE, Procedure, status_of
+from ..gateway.calls import CODE_TRAILER, MAX_MESSAGE, SECONDS_LEFT, Procedure, status_of
+from ..gateway.limits import check_json
 
 Context = RequestContext[Any, Any]
 
@@ -34,7 +34,7 @@ class Connect(ConnectASGIApplication[None]):
             interceptors=[self],
             read_max_bytes=MAX_MESSAGE,
             compressions=(),  # pictures do not shrink, and would hold up the event loop
-            codecs=[google_protobuf_binary_codec(), _FullJson()],
+            codecs=[_Binary(), _FullJson()],
         )
 
     async def on_start(self, ctx: Context) -> None:
@@ -46,10 +46,28 @@ class Connect(ConnectASGIApplication[None]):
         pass
 
 
+class _Binary:
+    """Leaves a request as bytes, for its `Procedure` to check and parse as it does gRPC's."""
+
+    def name(self) -> str:
+        return "proto"
+
+    def decode(self, data: bytes | bytearray, message_class: Any) -> Any:
+        return bytes(data)
+
+    def encode(self, message: Any) -> bytes:
+        return message.SerializeToString()
+
+
 class _FullJson:
     """Protobuf's JSON with zeros and empty lists written out, so that a page needs no generated code to read it."""
 
-    name, decode = google_protobuf_json_codec().name, google_protobuf_json_codec().decode
+    def name(self) -> str:
+        return "json"
+
+    def decode(self, data: bytes | bytearray, message_class: Any) -> Any:
+        check_json(data)
+        return Parse(bytes(data), message_class(), ignore_unknown_fields=True)
 
     def encode(self, message: Any) -> bytes:
         return json.dumps(MessageToDict(message, always_print_fields_with_no_presence=True)).encode()
@@ -57,6 +75,7 @@ class _FullJson:
 
 def _endpoint(procedure: Procedure) -> Any:
     async def call(request: Any, ctx: Context) -> Any:
+        SECONDS_LEFT.set(None if (left := ctx.timeout_ms) is None else left / 1000)
         with _as_connect_error(ctx):
             return await procedure.unary(request, _authorization(ctx))
 
