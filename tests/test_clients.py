@@ -16,7 +16,6 @@ from PIL import ExifTags, Image
 from stage import program
 
 from facequorum.committee import GatingNetwork, decide
-from facequorum.committee.merge import ballot
 from facequorum.v1 import committee_pb2 as pb
 from facequorum.v1.recognition_pb2 import DecideResponse, VoteResponse
 
@@ -51,7 +50,8 @@ def random_votes(rng):
         poll.candidates.extend(
             pb.Candidate(person_id=str(each), false_alarm_rate=rng.choice([0, 0, 0.001])) for each in range(people)
         )
-        poll.ballots.extend(ballot(expert, rng.normal(0.5, 1.5, people)) for expert in experts)
+        for expert, scores in zip(experts, rng.normal(0.5, 1.5, (len(experts), people)), strict=True):
+            poll.ballots.add(expert=expert, scores=scores.tolist(), result=scores.argmax(), confidence=rng.random())
         if rng.random() < 0.3:
             poll.claim = rng.integers(people)
     return votes

@@ -18,6 +18,7 @@ from browsing import call, chromium, fetch, web_address
 from harness import SHARED, Server
 from PIL import Image
 from playwright.sync_api import expect
+from stage import film as shoot
 
 HOSTILE = '<img src=x onerror="alert(1)">'
 PHONE, DESK = {"width": 360, "height": 740}, {"width": 1280, "height": 800}
@@ -260,10 +261,10 @@ def test_a_folder_a_rename_and_a_dropped_photo_explained(visit, admin, client, o
     page.keyboard.type("Subject 5\n")
     expect(page.locator(".person", has_text="Subject 5")).to_be_visible()
 
-    group = Image.new("L", (184, 112))
+    group = Image.new("L", (260, 160), 48)
     for place, photo in enumerate((orl["s5"][4], orl["s40"][0])):
-        group.paste(Image.open(photo), (92 * place, 0))
-    group.resize((736, 448), Image.Resampling.BICUBIC).save(tmp_path / "two.png")
+        group.paste(Image.open(photo), (24 + 120 * place, 24))
+    group.resize((780, 480), Image.Resampling.BICUBIC).save(tmp_path / "two.png")
     go(page, "Try a photo")
     drop(page, tmp_path / "two.png")
     press(page, "Not recognised")
@@ -278,6 +279,26 @@ def test_a_folder_a_rename_and_a_dropped_photo_explained(visit, admin, client, o
     press(page.locator(".decisions li.yes").first, "Right")
     expect(page.locator(".decisions li.yes").first).to_contain_text("It was Subject 5")
     assert "Subject 5" in [each["trueName"] for each in admin("Console/ListDecisions")["decisions"][:2]]
+
+
+def test_calibrating_from_a_video_and_undoing_it(visit, client, orl, tmp_path):
+    strangers = [photos[0] for photos in orl.values()][:16]
+    four_at_once = lambda time: [(strangers[int(time * 4) * 4 + at], 10 + 158 * at, 40) for at in range(4)]  # noqa: E731
+    page = visit(DESK)
+    go(page, "Cameras")
+    press(page, "Calibrate a camera")
+    page.get_by_label("Camera", exact=True).fill("yard")
+    page.get_by_label("A video, or photos").set_input_files(shoot(tmp_path / "yard.mp4", 1, four_at_once, (640, 240)))
+    press(page, "Calibrate")
+    yard = page.locator(".cameras .card", has_text="yard")
+    expect(yard.locator("h3")).to_contain_text("faces of strangers kept")
+    (calibration,) = client.status().calibrations
+    assert (calibration.camera, calibration.faces >= 10) == ("yard", True)
+    look(page, "calibrating")
+    press(yard, "Undo…")
+    press(page, "Undo")
+    expect(yard).to_have_count(0)
+    assert not client.status().calibrations
 
 
 def drop(page, path):

@@ -4,7 +4,7 @@ import { session } from "./api.js";
 import { bar, h, icon, percent, table } from "./dom.js";
 import { verdict } from "./recognition.js";
 
-const nameOf = ({ name, personId }) => name || (personId && !session.isAdmin ? "Name withheld" : "Someone forgotten");
+const nameOf = ({ name, personId }) => name || (personId && !session.isAdmin ? "Withheld" : "Someone forgotten");
 
 export function headline(decision, verifying) {
   const { title, text, tone } = verdict(decision, verifying);
@@ -34,7 +34,7 @@ export function explain(decision) {
     ".stack",
     h("h3", "Scores", h("span", margin(decision))),
     scores(decision),
-    h("h3", "Votes", h("span", `${votes.filter(agrees).length} of ${votes.length} chose `, h("bdi", nameOf(best)))),
+    h("h3", "Votes", h("span", `${votes.filter(agrees).length} of ${votes.length} asked chose `, h("bdi", nameOf(best)))),
     table(["Expert", "Choice", "Confidence", "Weight"], rows),
     missingExperts.length > 0 && h("p.note", `No answer came from ${missingExperts.join(", ")}.`),
   );

@@ -50,7 +50,7 @@ export function calibrate(camera = "") {
       send,
       h("p", "The committee adapts to a camera from footage of people passing it. Nobody needs to be labelled. The server keeps some of the strangers' faces until you undo it."),
       field("Camera", name, "The name that it gives when it asks."),
-      field("A video, or photos", files, "They must show at least 20 faces of people who are not enrolled."),
+      field("A video, or photos", files, "They must show at least 10 faces of people who are not enrolled."),
       h("small", "For a live stream or a long recording, use ", h("code", "facequorum calibrate"), "."),
       words,
       actions(submit("Calibrate")),
