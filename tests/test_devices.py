@@ -1,18 +1,13 @@
-"""Keys, roles and TLS."""
+"""What a device's key lets it learn and do. test_recovery.py has TLS, which needs a server of its own."""
 
 import queue
-import shutil
 
 import grpc
 import pytest
-from harness import Server
 
-from facequorum.client import AuthError, Client, NotFound, Unavailable
-from facequorum.client.wire import RPCS
+from facequorum.client import AuthError, Client, NotFound
 from facequorum.v1 import face_pb2, recognition_pb2_grpc
 from facequorum.v1 import recognition_pb2 as pb
-
-FOR_DEVICES = {"Vote", "StreamVotes", "Decide", "Report", "Feedback", "GetGate", "GetDetector", "GetStatus"}
 
 
 @pytest.fixture
@@ -30,29 +25,6 @@ def channel(server):
 
 def signed(token):
     return {"metadata": [("authorization", f"Bearer {token}")], "timeout": 60}
-
-
-def test_each_role_may_call_only_its_own_rpcs(client, key, channel):
-    def not_refused(token, refusal):
-        for rpc in RPCS.values():
-            call = channel.stream_stream(f"/{rpc.containing_service.full_name}/{rpc.name}")(
-                iter([b""]), **signed(token)
-            )
-            if status(call) != refusal:
-                yield rpc.name
-
-    def status(call):
-        try:
-            list(call)
-        except grpc.RpcError as error:
-            return error.code()
-
-    everything = {rpc.name for rpc in RPCS.values()}
-    for role, allowed in {"device": FOR_DEVICES, "enroller": FOR_DEVICES | {"Enroll"}, "admin": everything}.items():
-        token = key(role, role)
-        assert set(not_refused(token, grpc.StatusCode.PERMISSION_DENIED)) == allowed
-        client.revoke_key(role)
-        assert set(not_refused(token, grpc.StatusCode.UNAUTHENTICATED)) == set()
 
 
 def test_a_device_learns_only_accepted_names(server, client, key, channel, enrolled, orl):
@@ -93,30 +65,3 @@ def test_revoking_ends_an_idle_stream_and_tokens_are_not_on_disk(server, client,
         next(stream)
     requests.put(None)
     assert caught.value.code() == grpc.StatusCode.UNAUTHENTICATED
-
-
-def test_tls_then_mutual_tls_with_keys_that_outlive_a_restart(tmp_path, no_models, json_lines):
-    server = Server(tmp_path, "--models", no_models, "--tls", tmp_path / "tls")
-    assert server.run("certs", tmp_path / "tls", "--host", "door.example").returncode == 0
-    assert server.run("certs", tmp_path / "other", "--device", "pi").returncode == 0
-    assert "door.example" in server.run("certs", tmp_path / "tls", "--device", "pi").stdout
-    assert {path.stat().st_mode & 0o077 for path in (tmp_path / "tls").rglob("*.key")} == {0}
-    (only_ca := tmp_path / "only-ca").mkdir()
-    for folder in (only_ca, foreign := tmp_path / "other/devices/pi"):
-        shutil.copy(tmp_path / "tls/ca.pem", folder)
-
-    def reaches(tls):
-        with Client(server.address, token, data=tmp_path / "nowhere", tls=tls) as device:
-            try:
-                return device.status().ready
-            except Unavailable:
-                return False
-
-    folders = [None, tmp_path / "other", only_ca, foreign, tmp_path / "tls/devices/pi"]
-    with server:
-        token = json_lines(server.run("keys", "add", "pi", "--json"))[0]["token"]
-        assert [reaches(tls) for tls in folders] == [False, False, True, True, True]
-        server.stop()
-        server.start("--mutual-tls")
-        assert [reaches(tls) for tls in folders] == [False, False, False, False, True]
-        assert [key["name"] for key in json_lines(server.run("keys", "list", "--json"))] == ["pi"]

@@ -1,12 +1,18 @@
-"""Real faces and a real server, for the demo, the tests and the benchmarks."""
+"""Real faces, servers, Ray nodes and PostgreSQL, for the demo, the tests and the benchmarks."""
 
 import os
+import shutil
+import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import suppress
 from importlib.metadata import distribution
 from pathlib import Path
+
+import psutil
 
 from facequorum.client import Client
 
@@ -39,47 +45,141 @@ def wait_for(condition, seconds: float = 90):
     return found
 
 
-class Server:
-    """`facequorum serve` on a free port, keeping all that it writes in `folder`."""
+def all_ended(processes) -> bool:
+    def ended(process):
+        with suppress(psutil.NoSuchProcess):
+            return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+        return True
 
-    def __init__(self, folder: Path, *options: object, command=COMMAND, **environment: str) -> None:
-        self.data, self.log = folder / "data", folder / "serve.log"
-        self._command, self._options = command, options
+    return all(map(ended, processes))
+
+
+class Daemon:
+    """A command of ours that runs until it is stopped, keeping all that it writes in `folder`."""
+
+    def __init__(self, folder: Path, *arguments: object, command=COMMAND, **environment: str) -> None:
+        folder.mkdir(exist_ok=True)
+        self.log, self._command, self._arguments = folder / "serve.log", command, arguments
         inherited = {key: value for key, value in os.environ.items() if not key.startswith("FACEQUORUM_")}
-        self.env = inherited | {"FACEQUORUM_DATA": str(self.data), "XDG_STATE_HOME": str(folder)} | environment
+        self.env = inherited | {"XDG_STATE_HOME": str(folder)} | environment
 
-    def start(self, *options: object) -> "Server":
-        announcement = self.data / "address"
-        announcement.unlink(missing_ok=True)
-        arguments = map(str, ["serve", "--listen", "127.0.0.1:0", *self._options, *options])
+    def launch(self, *options: object):
+        """`start`, without the `wait`."""
         with self.log.open("a") as log:
-            self.process = subprocess.Popen([*self._command, *arguments], env=self.env, stdout=log, stderr=log)
+            self._logged = log.tell()
+            command = [*self._command, *map(str, [*self._arguments, *options])]
+            self.process = subprocess.Popen(command, env=self.env, stdout=log, stderr=log)
+        return self
+
+    def wait(self):
         try:
-            deadline = time.monotonic() + 600
-            while not (announcement.exists() and announcement.read_text()):
-                if self.process.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError(f"The server did not start:\n{self.log.read_text()}")
-                time.sleep(0.05)
+            wait_for(lambda: self._is_up() or self.process.poll() is not None, 600)
+            if self.process.poll() is not None:
+                raise RuntimeError(f"It did not start:\n{self.log.read_text()}")
         except BaseException:
             self.stop()
             raise
-        self.address = announcement.read_text().strip()
-        self.token = (self.data / "admin.token").read_text().strip()
         return self
+
+    def start(self, *options: object):
+        return self.launch(*options).wait()
 
     def stop(self) -> int:
         self.process.terminate()
         return self.process.wait(60)
 
-    def client(self) -> Client:
-        return Client(self.address, self.token, data=self.data)
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def family(self) -> list[psutil.Process]:
+        own = psutil.Process(self.process.pid)
+        return [own, *own.children(recursive=True)]
 
     def run(self, *arguments: object, **environment: str) -> subprocess.CompletedProcess:
-        """A command of the CLI, on this server's machine."""
+        """A command of the CLI, on this one's machine."""
         command = [*self._command, *map(str, arguments)]
         return subprocess.run(command, env=self.env | environment, capture_output=True, text=True, check=False)
 
-    __enter__ = start
+    def __enter__(self):
+        return self.start()
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+
+
+class Node(Daemon):
+    """The arguments are those of `facequorum node`, from "node" on."""
+
+    def _is_up(self) -> bool:
+        return b"is in the cluster" in self.log.read_bytes()[self._logged :]
+
+
+class Server(Daemon):
+    """`facequorum serve`, on a free port unless `arguments` are given in place of the usual ones."""
+
+    def __init__(self, folder: Path, *options: object, arguments=("serve", "--listen", "127.0.0.1:0"), **rest) -> None:
+        super().__init__(folder, *arguments, *options, **{"FACEQUORUM_DATA": str(folder / "data")} | rest)
+        self.data = Path(self.env["FACEQUORUM_DATA"])
+
+    def launch(self, *options: object) -> "Server":
+        (self.data / "address").unlink(missing_ok=True)
+        return super().launch(*options)
+
+    def client(self, **options) -> Client:
+        return Client(self.address, self.token, data=self.data, **options)
+
+    def _is_up(self) -> bool:
+        with suppress(FileNotFoundError):
+            self.address = (self.data / "address").read_text().strip()
+            self.token = (self.data / "admin.token").read_text().strip()
+            return bool(self.address)
+        return False
+
+
+class Postgres:
+    """A PostgreSQL server of its own, on loopback. `programs` is None if it is not installed."""
+
+    programs = next(
+        (
+            Path(each).resolve().parent
+            for each in [shutil.which("initdb"), *Path("/usr/lib/postgresql").glob("*/bin/initdb")]
+            if each
+        ),
+        None,
+    )
+
+    def __enter__(self) -> "Postgres":
+        self.folder, self._port, self._made = Path(tempfile.mkdtemp(dir="/tmp")), free_port(), 0
+        self._how = {"cwd": "/", "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        if os.geteuid() == 0:  # which PostgreSQL refuses to be
+            shutil.chown(self.folder, "nobody")
+            self._how["user"] = "nobody"
+        setup = ["--no-sync", "--auth=trust", "--username=owner", "--encoding=UTF8", "--no-locale", self.folder]
+        subprocess.run([self.programs / "initdb", *setup], check=True, **self._how)
+        self.start()
+        return self
+
+    def start(self) -> None:
+        where = ["-h", "127.0.0.1", "-p", str(self._port)]
+        self.process = subprocess.Popen(
+            [self.programs / "postgres", "-D", self.folder, "-F", "-k", "", *where], **self._how
+        )
+        wait_for(
+            lambda: subprocess.run([self.programs / "pg_isready", "-U", "owner", *where], **self._how).returncode == 0
+        )
+
+    def stop(self) -> None:
+        self.process.send_signal(signal.SIGINT)
+        self.process.wait(60)
+
+    def new_database(self) -> str:
+        """Gives its URL."""
+        self._made += 1
+        where = ["-h", "127.0.0.1", "-p", str(self._port), "-U", "owner"]
+        subprocess.run([self.programs / "createdb", *where, f"faces{self._made}"], check=True, **self._how)
+        return f"postgresql://owner:hidden-word@127.0.0.1:{self._port}/faces{self._made}"
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        shutil.rmtree(self.folder)

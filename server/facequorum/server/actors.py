@@ -22,7 +22,6 @@ SECONDS_AN_ITEM = 0.1
 HUNG_DEADLINES = 2
 """A replica is replaced if it has not caught up after this many more deadlines."""
 _FAILURES_IN_A_ROW = 3
-_CHANGES = getattr(Bench, "CHANGES", ("update",))
 
 
 class State(Enum):
@@ -105,7 +104,7 @@ class RayPanel:
     def ask(self, method: str, arguments: Mapping[str, tuple[Any, ...]]) -> dict[str, Any]:
         sent = _shared(arguments)
         sizes = {expert: _items(values) for expert, values in arguments.items()}
-        is_change = method in _CHANGES
+        is_change = method in Bench.CHANGES
         with self.mutex:
             calls = [
                 call

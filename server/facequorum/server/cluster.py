@@ -65,7 +65,10 @@ class Cluster:
             return f"Ray's {dead[0][0]} has died."
         if self._node.node_id not in self._alive:
             return "Ray has given this node up for dead."
-        return "Ray's head has stopped answering." if time.monotonic() - self._counted > SILENT_SECONDS else ""
+        silence = time.monotonic() - self._counted
+        if silence > 2 * CENSUS_SECONDS and _is_closed(self.address):
+            return "Ray's head has died."
+        return "Ray's head has stopped answering." if silence > SILENT_SECONDS else ""
 
     @contextmanager
     def watched(self) -> Iterator[None]:
@@ -175,6 +178,14 @@ def _start_node(address: str, secret_folder: Path | None, scratch: Path, head: b
     parameters: Any = ray._private.parameter.RayParams
     settings = parameters(node_ip_address=own, num_cpus=cores, temp_dir=str(scratch), **where, **_NODE)
     return ray._private.node.Node(settings, head=head, shutdown_at_exit=False)
+
+
+def _is_closed(address: str) -> bool:
+    try:
+        socket.create_connection(host_and_port(address), timeout=0.05).close()
+    except OSError as error:
+        return isinstance(error, ConnectionRefusedError)
+    return False
 
 
 def _reach(host: str, port: int) -> socket.socket:

@@ -16,8 +16,11 @@ _FILES = ("token", "ca.pem", "ca.key")
 
 
 def make_secrets(folder: Path) -> None:
-    if any((folder / name).exists() for name in _FILES):
-        raise Refusal("INVALID_REQUEST", f"{folder} already has a token or an authority: choose an empty folder.")
+    """Those already there are kept."""
+    if (folder / "token").exists():
+        return
+    if (folder / "ca.key").exists():
+        raise Refusal("INVALID_REQUEST", f"{folder} has another authority's key: choose an empty folder.")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     issue(folder, "ca", "FaceQuorum cluster", None, x509.BasicConstraints(ca=True, path_length=0))
     (folder / "token").touch(mode=0o600)

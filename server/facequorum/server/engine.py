@@ -240,9 +240,9 @@ class Engine:
                 log.warning("A forgotten person's id stays in recent decisions for now. %s", refusal)
 
     def _erase(self, person: Person, request_id: str, actor: str, action: str) -> None:
+        self.calibrations.purge(person.name)
         with self.lock:
             self._decisions.flush()
-            self.calibrations.purge(person.name)
             self.gallery.forget(person, request_id, actor, action)
         with suppress(Refusal):  # `tidy` tries again
             self.database.empty_journal()

@@ -73,9 +73,9 @@ class Gallery:
         return gone
 
     def brief(self, expert: str) -> None:
+        """It changes nothing that a vote reads, so votes go on."""
         people = {k: v for ids in _in_groups(list(self.by_id)) for k, v in self._templates(ids, [expert]).items()}
-        with self._exclusive:
-            self.assembly.brief(expert, people)
+        self.assembly.brief(expert, people)
 
     def mend(self, up: Collection[str]) -> None:
         """Make the templates that are lacking, for those experts that are back."""

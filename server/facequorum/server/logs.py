@@ -1,7 +1,10 @@
 """The server's log. Messages are written to hold no name, face or secret."""
 
+import io
 import json
 import logging
+import re
+import sys
 import traceback
 from datetime import UTC, datetime
 from typing import Any
@@ -26,6 +29,15 @@ class _Json(_Text):
         return json.dumps(line | ({"stack": self.formatException(record.exc_info)} if record.exc_info else {}))
 
 
+class _Printed(io.TextIOBase):
+    """Ray prints its warnings."""
+
+    def write(self, text: str) -> int:
+        if plain := re.sub(r"\x1b\[[0-9;]*m", "", text).strip():
+            logging.getLogger("printed").warning("%s", plain)
+        return len(text)
+
+
 def log_as(kind: str) -> None:
     """`kind` is "text" or "json"."""
     handler = logging.StreamHandler()
@@ -33,3 +45,6 @@ def log_as(kind: str) -> None:
     logging.basicConfig(handlers=[handler], force=True)
     logging.captureWarnings(True)
     logging.getLogger("facequorum").setLevel(logging.INFO)
+    if kind == "json":
+        logging.raiseExceptions = False  # the report of a line that cannot be written would come back here
+        sys.stdout = sys.stderr = _Printed()

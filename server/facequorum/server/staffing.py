@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import ray
@@ -76,14 +77,23 @@ class Staff:
             except Exception:
                 self._panel.end(replica, "could not be briefed")
                 raise
+        self._admit(engine)
+        self._feel_pulses()
+
+    def _admit(self, engine: Engine) -> None:
+        """Let those who have caught up be asked again, once they have the templates that they missed."""
         caught_up = [replica for replica in self._everyone(State.BEHIND) if not replica.owed]
-        if caught_up or any(away & self._panel.up() for away in list(engine.gallery.lacking.values())):
-            with engine.lock:
+        up = self._panel.up() | {replica.expert for replica in caught_up}
+
+        def is_lacking() -> bool:
+            return any(away & up for away in list(engine.gallery.lacking.values()))
+
+        if caught_up or is_lacking():
+            with engine.turn(), engine.lock if is_lacking() else nullcontext():
                 for replica in caught_up:  # whatever it has been sent since is ahead of any question
                     self._panel.move(replica, State.UP)
                     log.info("A replica of the %s expert is up", replica.expert, extra=replica.labels)
-                engine.gallery.mend(self._panel.up())
-        self._feel_pulses()
+                engine.gallery.mend(up)
 
     def _everyone(self, state: State | None = None) -> Iterator[Replica]:
         return (each for own in self._panel.replicas.values() for each in own if state in (None, each.state))

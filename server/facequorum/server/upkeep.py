@@ -11,6 +11,7 @@ from .actors import RayPanel
 from .cluster import Cluster
 from .engine import Engine
 from .errors import Refusal
+from .polling import has_quorum
 from .staffing import Staff
 
 log = logging.getLogger(__name__)
@@ -36,7 +37,7 @@ class Upkeep:
         return not self._cluster.failure and time.monotonic() - self.heartbeat < STALLED_SECONDS
 
     def ready(self) -> bool:
-        quorate = 2 * len(self._panel.up()) > len(self._engine.experts)
+        quorate = has_quorum(self._panel.up(), self._engine.experts)
         return self.accepting and quorate and self._has_database and not self._cluster.failure
 
     @contextmanager

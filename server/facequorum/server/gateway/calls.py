@@ -3,6 +3,7 @@
 A service has a `descriptor`, and for each RPC a method taking (request, caller).
 """
 
+import asyncio
 import logging
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Iterator
@@ -62,10 +63,9 @@ class Procedure:
             metrics.REFUSALS.labels(self.rpc.name, refusal.code).inc()
             raise
 
-    async def fetch(self, read: Callable[[], Awaitable[Any]], authorization: str) -> Any:
-        """Reads a request, but only from a caller who may make it."""
-        async with self._limits.accounts[self.authorise(authorization).key.id].reading:
-            return await read()
+    def leave_to_read(self, authorization: str) -> asyncio.Semaphore:
+        """Hold it while a request comes in. A caller with no right to the call is refused before anything is read."""
+        return self._limits.accounts[self.authorise(authorization).key.id].reading
 
     async def unary(self, request: Any, authorization: str) -> Any:
         caller = self.authorise(authorization)

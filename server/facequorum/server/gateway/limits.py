@@ -57,7 +57,7 @@ class Limits:
         self._size, self.calls = self._size - size, self.calls - 1
 
 
-def check_binary(data: bytes, descriptor: Any) -> None:
+def check_binary(data: bytes | bytearray, descriptor: Any) -> None:
     """Call it before parsing: two bytes can be an empty message, which takes thirty times as much once parsed."""
     if len(data) <= 2 * MOST_FIELDS:
         return
@@ -82,7 +82,7 @@ def check_json(data: bytes | bytearray) -> None:
         raise _too_many_fields()
 
 
-def _varint(data: bytes, at: int) -> tuple[int, int]:
+def _varint(data: bytes | bytearray, at: int) -> tuple[int, int]:
     """A bad one gives something harmless, and is left for the parser to refuse."""
     value = 0
     for index, byte in enumerate(data[at : at + 10]):

@@ -36,7 +36,8 @@ def add_services(server: grpc.aio.Server, services: Sequence[Any], access: Acces
 def _handler(procedure: Procedure) -> "grpc.RpcMethodHandler[Any, Any]":
     async def answer(context: Context) -> Any:
         authorization = _authorization(context)
-        request = await procedure.fetch(context.read, authorization)
+        async with procedure.leave_to_read(authorization):
+            request = await context.read()
         if not isinstance(request, bytes):
             raise Refusal("INVALID_REQUEST", f"The call has no request, or one of over {MAX_MESSAGE >> 20} MiB.")
         SECONDS_LEFT.set(context.time_remaining())

@@ -57,12 +57,8 @@ class Database:
         """One number, or 0. Each batch of votes asks for one, so this goes straight to the driver."""
         with self._refusals(), closing(self._engine.raw_connection()) as connection:
             cursor = connection.cursor()
-            try:
-                cursor.execute(query)
-                return next((row[0] for row in cursor.fetchall()), 0)
-            except self._engine.dialect.loaded_dbapi.Error as error:
-                connection.invalidate()
-                raise sa.exc.DBAPIError(query, None, error) from error
+            cursor.execute(query)
+            return next((row[0] for row in cursor.fetchall()), 0)
 
     @contextmanager
     def turn(self, patient: bool = False) -> Iterator[None]:
@@ -115,10 +111,11 @@ class Database:
     def _refusals(self) -> Iterator[None]:
         try:
             yield
-        except sa.exc.DBAPIError as error:
-            cause = str(error.orig).partition("\n")[0]  # PostgreSQL's further lines quote the row
-            if error.connection_invalidated:
-                raise Refusal("UNAVAILABLE", f"The connection to the database was lost: {cause}.") from None
+        except (sa.exc.DBAPIError, self._engine.dialect.loaded_dbapi.Error) as error:
+            original: Any = getattr(error, "orig", error)
+            cause = str(original).partition("\n")[0]  # PostgreSQL's further lines quote the row
+            if self.shared and (getattr(error, "connection_invalidated", False) or not original.sqlstate):
+                raise Refusal("UNAVAILABLE", f"The database is out of reach: {cause}.") from None
             raise Refusal("STORAGE", f"The database refused, and nothing was changed: {cause}.") from None
         except sa.exc.TimeoutError:
             raise Refusal("OVERLOADED", "The database is too busy: try again shortly.") from None
