@@ -69,7 +69,11 @@ function navigation(menu, current) {
     return h("a", { href: `#${name}`, "aria-current": name === current ? "page" : "false" }, icon(symbol), title);
   });
   const signOut = () => call("Console/SignOut").finally(() => session.onEnded(""));
-  const more = button([icon("more"), "More"], () => (more.ariaExpanded = String(nav.classList.toggle("open"))), "unfold");
+  const more = button(
+    [icon("more"), "More"],
+    () => (more.ariaExpanded = String(nav.classList.toggle("open"))),
+    "unfold",
+  );
   more.ariaExpanded = "false";
   const nav = h(
     "nav",
@@ -94,7 +98,10 @@ function showWelcome(problem, retry) {
   ];
   const logo = h("img", { src: "icon.svg", alt: "", width: 56, height: 56 });
   const rest = retry ? button("Try again", start, "primary") : ways;
-  fill(root, h("main.welcome.stack", logo, h("h1", "FaceQuorum"), problem && h("p.error", { role: "alert" }, problem), rest));
+  fill(
+    root,
+    h("main.welcome.stack", logo, h("h1", "FaceQuorum"), problem && h("p.error", { role: "alert" }, problem), rest),
+  );
 }
 
 /** From a link or a token. An admin's token is traded for a session, so that the browser never keeps it. */
@@ -116,7 +123,8 @@ async function start() {
     try {
       await signIn(link[0]);
     } catch (error) {
-      const spent = link[1] === "code" ? "That link has been used, or has expired." : "That pairing code has been revoked.";
+      const spent =
+        link[1] === "code" ? "That link has been used, or has expired." : "That pairing code has been revoked.";
       problem = error.code === "UNAUTHENTICATED" ? spent : error.message;
     }
   }

@@ -68,7 +68,8 @@ export class Camera {
   async #start() {
     this.#stop();
     fill(this.#trouble);
-    if (!navigator.mediaDevices) return this.#fail("Browsers give the camera only to HTTPS. Open the https:// address.");
+    if (!navigator.mediaDevices)
+      return this.#fail("Browsers give the camera only to HTTPS. Open the https:// address.");
     try {
       const video = { facingMode: this.#facing, width: { ideal: 1280 } };
       this.#video.srcObject = await navigator.mediaDevices.getUserMedia({ video });
@@ -84,7 +85,12 @@ export class Camera {
 
   #fail(text) {
     this.#stop();
-    fill(this.#trouble, icon("camera"), h("p", text), button("Try again", () => (this.#started = this.#start())));
+    fill(
+      this.#trouble,
+      icon("camera"),
+      h("p", text),
+      button("Try again", () => (this.#started = this.#start())),
+    );
   }
 
   #stop() {

@@ -87,8 +87,24 @@ export const heading = (title, text, ...buttons) => h("header", h("", h("h1", ti
 export const empty = (name, title, ...rest) => h(".empty", icon(name), h("h2", title), rest);
 
 export function table(headings, rows) {
-  const body = rows.map(([first, ...rest]) => h("tr", h("th", { scope: "row" }, first), rest.map((c) => h("td", c))));
-  return h("table", h("thead", h("tr", headings.map((text) => h("th", { scope: "col" }, text)))), h("tbody", body));
+  const body = rows.map(([first, ...rest]) =>
+    h(
+      "tr",
+      h("th", { scope: "row" }, first),
+      rest.map((c) => h("td", c)),
+    ),
+  );
+  return h(
+    "table",
+    h(
+      "thead",
+      h(
+        "tr",
+        headings.map((text) => h("th", { scope: "col" }, text)),
+      ),
+    ),
+    h("tbody", body),
+  );
 }
 
 /** A bar with its figure. `share` is from 0 to 1. */
@@ -120,7 +136,10 @@ export function dialog(title, build) {
 export function confirmation(title, text, label, kind = "danger") {
   return dialog(title, (close) => [
     h("p", text),
-    actions(button("Cancel", () => close(false)), button(label, () => close(true), kind)),
+    actions(
+      button("Cancel", () => close(false)),
+      button(label, () => close(true), kind),
+    ),
   ]);
 }
 

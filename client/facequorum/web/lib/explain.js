@@ -34,7 +34,11 @@ export function explain(decision) {
     ".stack",
     h("h3", "Scores", h("span", margin(decision))),
     scores(decision),
-    h("h3", "Votes", h("span", `${votes.filter(agrees).length} of ${votes.length} asked chose `, h("bdi", nameOf(best)))),
+    h(
+      "h3",
+      "Votes",
+      h("span", `${votes.filter(agrees).length} of ${votes.length} asked chose `, h("bdi", nameOf(best))),
+    ),
     table(["Expert", "Choice", "Confidence", "Weight"], rows),
     missingExperts.length > 0 && h("p.note", `No answer came from ${missingExperts.join(", ")}.`),
   );

@@ -41,7 +41,10 @@ function askWho(tell) {
     form(
       async () => close(await tell(person.input.value.trim() || " ")),
       person.element,
-      actions(button("Nobody enrolled", async () => close(await tell(""))), submit("Save")),
+      actions(
+        button("Nobody enrolled", async () => close(await tell(""))),
+        submit("Save"),
+      ),
     ),
   );
 }

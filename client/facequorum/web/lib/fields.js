@@ -5,7 +5,8 @@ import { afterTyping, field, fill, h } from "./dom.js";
 
 let lists = 0;
 
-export const nameInput = (properties) => h("input", { required: true, autocomplete: "off", dir: "auto", ...properties });
+export const nameInput = (properties) =>
+  h("input", { required: true, autocomplete: "off", dir: "auto", ...properties });
 
 /** An enrolled person's name. Only an admin may list people, so only they get suggestions. */
 export function personField(label) {
@@ -14,7 +15,10 @@ export function personField(label) {
   if (session.isAdmin) {
     input.oninput = input.onfocus = afterTyping(async () => {
       const { people } = await call("Gallery/ListPeople", { query: input.value, pageSize: 8 });
-      fill(suggestions, people.map(({ name }) => h("option", { value: name })));
+      fill(
+        suggestions,
+        people.map(({ name }) => h("option", { value: name })),
+      );
     });
   }
   return { input, element: h("", field(label, input), suggestions) };
@@ -27,6 +31,7 @@ export function expiryField(expires = 0) {
   const input = h("input", { type: "date", value: before, min: [before || "9", day(Date.now() + 86400e3)].sort()[0] });
   return {
     element: field("Forget on", input, "Optional. They are erased as that day begins."),
-    changes: () => (input.value === before ? {} : { expires: input.value ? new Date(`${input.value}T00:00`) / 1000 : 0 }),
+    changes: () =>
+      input.value === before ? {} : { expires: input.value ? new Date(`${input.value}T00:00`) / 1000 : 0 },
   };
 }

@@ -53,7 +53,7 @@ export function acceptDrops(signal, onFiles) {
 
 async function filesIn(folder) {
   const [reader, found] = [folder.createReader(), []];
-  for (let entries; (entries = await new Promise((...ends) => reader.readEntries(...ends))).length; ) {
+  for (let entries; (entries = await new Promise((...ends) => reader.readEntries(...ends))).length;) {
     for (const entry of entries) {
       if (entry.isDirectory) found.push(await filesIn(entry));
       else found.push({ path: entry.fullPath.slice(1), file: await new Promise((...ends) => entry.file(...ends)) });

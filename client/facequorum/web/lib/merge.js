@@ -46,7 +46,9 @@ function decideOne(poll, terms, gate) {
     return { expert, choice: scored[result], confidence, weight: weights[index] / sum(weights) };
   });
   const verifying = poll.claim !== undefined;
-  decision.candidates = verifying ? [scored[poll.claim]] : [...scored].sort((a, b) => b.score - a.score).slice(0, SHOWN);
+  decision.candidates = verifying
+    ? [scored[poll.claim]]
+    : [...scored].sort((a, b) => b.score - a.score).slice(0, SHOWN);
   const [best] = decision.candidates;
   if (best.falseAlarmRate && !verifying) decision.threshold = -Math.log10(best.falseAlarmRate);
   if (vetoed || best.score < decision.threshold) return decision;

@@ -1,7 +1,21 @@
 // Calibrating a camera from its footage, and showing what came of it.
 
 import { call, imageUrl, Refusal } from "../lib/api.js";
-import { actions, button, confirmation, count, dialog, field, fill, form, h, percent, submit, table, toast } from "../lib/dom.js";
+import {
+  actions,
+  button,
+  confirmation,
+  count,
+  dialog,
+  field,
+  fill,
+  form,
+  h,
+  percent,
+  submit,
+  table,
+  toast,
+} from "../lib/dom.js";
 import { nameInput, personField } from "../lib/fields.js";
 import { frame, MAX_BYTES, photo } from "../lib/files.js";
 
@@ -18,15 +32,30 @@ export function calibration(camera, found, refresh) {
     await refresh();
   };
   const views = found.domains.map(({ share, yaw, pitch, size, brightness }) => {
-    return [percent(share), `${Math.round(yaw)}°`, `${Math.round(pitch)}°`, `${Math.round(size)} px`, percent(brightness)];
+    return [
+      percent(share),
+      `${Math.round(yaw)}°`,
+      `${Math.round(pitch)}°`,
+      `${Math.round(size)} px`,
+      percent(brightness),
+    ];
   });
   return h(
     ".calibration.stack",
-    h("h3", { WORKING: "Calibrating", READY: "Calibrated", FAILED: "Calibration failed" }[state], h("span", `${count(found.faces, "face")} of strangers kept`)),
+    h(
+      "h3",
+      { WORKING: "Calibrating", READY: "Calibrated", FAILED: "Calibration failed" }[state],
+      h("span", `${count(found.faces, "face")} of strangers kept`),
+    ),
     state === "WORKING" && h("progress", { value: found.progress, "aria-label": "Calibration" }),
     h(state === "FAILED" ? "p.error" : "small", found.message),
     views.length > 0 && table(["Typical view", "Turned", "From above", "Width", "Light"], views),
-    h(".row", start, state === "READY" && button("Contact sheet", () => contactSheet(camera)), button("Undo…", undo, "warning")),
+    h(
+      ".row",
+      start,
+      state === "READY" && button("Contact sheet", () => contactSheet(camera)),
+      button("Undo…", undo, "warning"),
+    ),
   );
 }
 
@@ -39,8 +68,14 @@ export function calibrate(camera = "") {
       try {
         const footage = await gather([...files.files], (pieces) => fill(words, `Read ${count(pieces, "picture")}…`));
         fill(words, "The server is finding the faces…");
-        const { enrolledFaces } = await call("Calibration/Calibrate", { camera: name.value, footage }, { seconds: 600 });
-        toast(`Calibration has begun.${enrolledFaces ? ` ${count(enrolledFaces, "face")} of enrolled people left out.` : ""}`);
+        const { enrolledFaces } = await call(
+          "Calibration/Calibrate",
+          { camera: name.value, footage },
+          { seconds: 600 },
+        );
+        toast(
+          `Calibration has begun.${enrolledFaces ? ` ${count(enrolledFaces, "face")} of enrolled people left out.` : ""}`,
+        );
         close();
       } finally {
         fill(words);
@@ -48,7 +83,10 @@ export function calibrate(camera = "") {
     }
     return form(
       send,
-      h("p", "The committee adapts to a camera from footage of people passing it. Nobody needs to be labelled. The server keeps some of the strangers' faces until you undo it."),
+      h(
+        "p",
+        "The committee adapts to a camera from footage of people passing it. Nobody needs to be labelled. The server keeps some of the strangers' faces until you undo it.",
+      ),
       field("Camera", name, "The name that it gives when it asks."),
       field("A video, or photos", files, "They must show at least 10 faces of people who are not enrolled."),
       h("small", "For a live stream or a long recording, use ", h("code", "facequorum calibrate"), "."),
@@ -65,7 +103,10 @@ async function gather(files, onPiece) {
     const pieces = file.type.startsWith("video/") ? framesOf(file, Math.ceil(MOST_PIECES / files.length)) : [file];
     for await (const blob of pieces) onPiece(blobs.push(blob));
   }
-  while (blobs.length > 1 && (blobs.length > MOST_PIECES || blobs.reduce((bytes, { size }) => bytes + size, 0) > MAX_BYTES)) {
+  while (
+    blobs.length > 1 &&
+    (blobs.length > MOST_PIECES || blobs.reduce((bytes, { size }) => bytes + size, 0) > MAX_BYTES)
+  ) {
     blobs = blobs.filter((_, index) => index % 10 !== 1);
   }
   return Promise.all(blobs.map(async (blob) => ({ photo: await photo(blob) })));
@@ -73,7 +114,10 @@ async function gather(files, onPiece) {
 
 async function* framesOf(file, most) {
   const video = h("video", { muted: true, preload: "auto", src: URL.createObjectURL(file) });
-  const failure = new Refusal("UNREADABLE_VIDEO", `This browser cannot play ${file.name}. Use facequorum calibrate instead.`);
+  const failure = new Refusal(
+    "UNREADABLE_VIDEO",
+    `This browser cannot play ${file.name}. Use facequorum calibrate instead.`,
+  );
   const event = (name) =>
     new Promise((resolve, reject) => {
       video.addEventListener(name, resolve, { once: true });

@@ -11,29 +11,47 @@ export default async function cameras(signal) {
   async function refresh() {
     const [{ cameras }, { calibrations }] = await Promise.all([call("Console/ListCameras"), call("Status/GetStatus")]);
     const names = new Set([...cameras.map((each) => each.name), ...calibrations.map((each) => each.camera)]);
-    const found = [...names].map((name) => [name, cameras.find((c) => c.name === name), calibrations.find((c) => c.camera === name)]);
+    const found = [...names].map((name) => [
+      name,
+      cameras.find((c) => c.name === name),
+      calibrations.find((c) => c.camera === name),
+    ]);
     const state = JSON.stringify(found, (_, value) => (typeof value === "number" ? value.toFixed(2) : value));
     if (state === shown) return;
     shown = state;
     const focused = [...list.querySelectorAll("button")].indexOf(document.activeElement);
-    const none = empty("camera", "No camera has reported yet", h("p", "Check in from a phone, or run ", h("code", "facequorum watch 0 --camera door"), "."));
+    const none = empty(
+      "camera",
+      "No camera has reported yet",
+      h("p", "Check in from a phone, or run ", h("code", "facequorum watch 0 --camera door"), "."),
+    );
     fill(list, found.length ? found.map((each) => card(...each, refresh)) : none);
     list.querySelectorAll("button")[focused]?.focus({ preventScroll: true });
   }
 
   await refresh();
   every(3, signal, refresh);
-  const text = "Each camera weighs the experts in its own way. Feedback lowers its trust in those who are often wrong there.";
-  return [heading("Cameras", text, button("Calibrate a camera", () => calibrate().then(refresh))), list];
+  const text = "Feedback lowers a camera's trust in the experts who are often wrong there.";
+  return [
+    heading(
+      "Cameras",
+      text,
+      button("Calibrate a camera", () => calibrate().then(refresh)),
+    ),
+    list,
+  ];
 }
 
 function card(name, camera, calibrated, refresh) {
-  const facts = camera && `${count(camera.decisions, "decision")} in the last day · ${count(camera.feedback, "answer")} · last seen ${when(camera.lastSeen)}`;
+  const facts =
+    camera &&
+    `${count(camera.decisions, "decision")} in the last day · ${count(camera.feedback, "answer")} · last seen ${when(camera.lastSeen)}`;
   return h(
     "section.card.stack",
     h("", h("h2", h("bdi", cameraName(name))), h("small", facts || "No decisions yet")),
     camera && weights(camera),
-    camera?.caution > 0.005 && h("p.note", `Strangers were given names here, so its threshold is ${camera.caution.toFixed(2)} higher.`),
+    camera?.caution > 0.005 &&
+      h("p.note", `Strangers were given names here, so its threshold is ${camera.caution.toFixed(2)} higher.`),
     name && calibration(name, calibrated, refresh),
   );
 }

@@ -10,7 +10,11 @@ const MOST_ROWS = 500;
 
 export default async function decisions(signal) {
   const [{ cameras }, { keepsPictures }] = await Promise.all([call("Console/ListCameras"), call("Console/GetConsole")]);
-  const camera = h("select", h("option", "All cameras"), cameras.map(({ name }) => h("option", cameraName(name))));
+  const camera = h(
+    "select",
+    h("option", "All cameras"),
+    cameras.map(({ name }) => h("option", cameraName(name))),
+  );
   const unreviewed = h("input", { type: "checkbox" });
   const [list, more] = [h("ul.decisions.card"), h(".more")];
   let latest = 0;
@@ -47,7 +51,9 @@ export default async function decisions(signal) {
   camera.onchange = unreviewed.onchange = () => page().then(show, complain);
   show(await page());
   every(3, signal, addNew);
-  const pictures = keepsPictures ? "with their faces" : "without pictures. To see faces here, start the server with --keep-pictures";
+  const pictures = keepsPictures
+    ? "with their faces"
+    : "without pictures. To see faces here, start the server with --keep-pictures";
   return [
     heading("Decisions", `Kept for a day, ${pictures}. Your answers move each camera's weights.`),
     h(".toolbar", field("Camera", camera), h("label.check", unreviewed, "Only those with no answer")),
@@ -59,10 +65,17 @@ export default async function decisions(signal) {
 function row({ decision, time, camera, verification, reviewed, trueName, picture }) {
   const { title, tone } = verdict(decision, verification);
   const [best] = decision.candidates;
-  const nearest = !decision.person && best?.name && [verification ? "claimed " : "nearest ", h("bdi", best.name), " · "];
+  const nearest = !decision.person &&
+    best?.name && [verification ? "claimed " : "nearest ", h("bdi", best.name), " · "];
   const face = picture ? h("img", { src: imageUrl(picture), alt: "" }) : h(".badge", icon(tone));
-  const facts = h("small", h("bdi", cameraName(camera)), ` · ${when(time)}`, best && [" · ", nearest, margin(decision)]);
-  const open = () => dialog(`${cameraName(camera)}, ${when(time)}`, () => [headline(decision, verification), explain(decision)]);
+  const facts = h(
+    "small",
+    h("bdi", cameraName(camera)),
+    ` · ${when(time)}`,
+    best && [" · ", nearest, margin(decision)],
+  );
+  const open = () =>
+    dialog(`${cameraName(camera)}, ${when(time)}`, () => [headline(decision, verification), explain(decision)]);
   const answer = { claim: verification ? (best?.name ?? "") : undefined, said: reviewed ? trueName : undefined };
   const forgotten = decision.person && !decision.person.name;
   return h(

@@ -13,12 +13,23 @@ export default function device() {
     heading("This device", ""),
     h(
       ".stack",
-      h(".card.stack", h("h2", h("bdi", session.status.keyName)), h("p", `It may: ${ROLES[session.status.role].toLowerCase()}.`), h(".row", button("Unpair…", unpair, "warning"))),
+      h(
+        ".card.stack",
+        h("h2", h("bdi", session.status.keyName)),
+        h("p", `It may: ${ROLES[session.status.role].toLowerCase()}.`),
+        h(".row", button("Unpair…", unpair, "warning")),
+      ),
       h(
         ".card.stack",
         h("h2", "Put it on the home screen"),
-        h("p", "In the browser's menu, choose Install, or Add to Home Screen. If the installed app asks for a key, copy this one and paste it there."),
-        h(".row", copyButton("Copy the key", () => session.token)),
+        h(
+          "p",
+          "In the browser's menu, choose Install, or Add to Home Screen. If the installed app asks for a key, copy this one and paste it there.",
+        ),
+        h(
+          ".row",
+          copyButton("Copy the key", () => session.token),
+        ),
       ),
     ),
   ];

@@ -2,7 +2,20 @@
 
 import { call, Refusal, session } from "../lib/api.js";
 import { Camera } from "../lib/camera.js";
-import { actions, button, confirmation, count, field, fill, form, h, heading, icon, sleep, submit } from "../lib/dom.js";
+import {
+  actions,
+  button,
+  confirmation,
+  count,
+  field,
+  fill,
+  form,
+  h,
+  heading,
+  icon,
+  sleep,
+  submit,
+} from "../lib/dom.js";
 import { expiryField, nameInput } from "../lib/fields.js";
 import { ADVICE } from "../lib/recognition.js";
 
@@ -48,7 +61,10 @@ export default function enrol(signal) {
     let done = from;
     const steps = () => {
       const state = (index) => (index < done ? "done" : index === done ? "now" : "");
-      return h("ol.steps.card", POSES.map((pose, index) => h(`li.${state(index)}`, h(".badge", icon("yes")), pose)));
+      return h(
+        "ol.steps.card",
+        POSES.map((pose, index) => h(`li.${state(index)}`, h(".badge", icon("yes")), pose)),
+      );
     };
     try {
       for (; done < POSES.length; done++) {
@@ -73,7 +89,10 @@ export default function enrol(signal) {
   function finish(name, photos) {
     const words = h("", h("h2", h("bdi", name), " is enrolled"), h("p", `From ${count(photos, "photo")}.`));
     const next = h("a.button.primary", { href: "#checkin" }, "Try checking in");
-    fill(panel, h(".card.stack", h(".verdict.yes", h(".badge", icon("yes")), words), actions(button("Enrol another", ask), next)));
+    fill(
+      panel,
+      h(".card.stack", h(".verdict.yes", h(".badge", icon("yes")), words), actions(button("Enrol another", ask), next)),
+    );
     next.focus();
   }
 

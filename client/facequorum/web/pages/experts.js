@@ -8,7 +8,10 @@ export default async function experts(signal) {
   const refresh = async () => fill(body, view(await call("Status/GetStatus")));
   await refresh();
   every(3, signal, refresh);
-  return [heading("Experts", "Each is a process of its own. The committee decides while more than half of them answer."), body];
+  return [
+    heading("Experts", "Each is a process of its own. The committee decides while more than half of them answer."),
+    body,
+  ];
 }
 
 function view(status) {
@@ -16,8 +19,12 @@ function view(status) {
   const up = status.experts.filter((each) => each.replicas.length).length;
   const rows = status.experts.map(({ name, replicas, latency }) => [
     name,
-    replicas.length ? h("span.state.yes", replicas.length > 1 ? `${replicas.length} replicas` : "Up") : h("span.state.no", "Restarting"),
-    latency ? bar(latency / slowest, `${(latency * 1000).toFixed(latency < 0.01 ? 1 : 0)} ms`, "weight") : h("span.muted", "Not asked yet"),
+    replicas.length
+      ? h("span.state.yes", replicas.length > 1 ? `${replicas.length} replicas` : "Up")
+      : h("span.state.no", "Restarting"),
+    latency
+      ? bar(latency / slowest, `${(latency * 1000).toFixed(latency < 0.01 ? 1 : 0)} ms`, "weight")
+      : h("span.muted", "Not asked yet"),
   ]);
   const oneIn = (rate) => `1 in ${Math.round(1 / rate).toLocaleString()}`;
   const figures = [
@@ -27,9 +34,15 @@ function view(status) {
     [oneIn(status.verifyFalseAlarmRate), "false claims may pass"],
   ];
   return [
-    h(".figures", figures.map(([figure, label]) => h(".card", h("strong", figure), h("small", label)))),
+    h(
+      ".figures",
+      figures.map(([figure, label]) => h(".card", h("strong", figure), h("small", label))),
+    ),
     status.notes.map((note) => h("p.note", note)),
     h(".card", table(["Expert", "Health", "Latency of a round"], rows)),
-    h("small", `FaceQuorum ${status.version} · ${status.detector} detector · ${status.gate.replace("GATE_KIND_", "").toLowerCase()} gate`),
+    h(
+      "small",
+      `FaceQuorum ${status.version} · ${status.detector} detector · ${status.gate.replace("GATE_KIND_", "").toLowerCase()} gate`,
+    ),
   ];
 }

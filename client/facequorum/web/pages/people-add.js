@@ -37,17 +37,26 @@ function named(files) {
 function review(pictures, start) {
   const loose = pictures.every((each) => each.loose);
   const names = [...new Set(pictures.map((each) => each.name))];
-  const name = (loose || names.length === 1) && nameInput({ value: names.length > 1 ? "" : names[0], required: names.length === 1 });
+  const name =
+    (loose || names.length === 1) &&
+    nameInput({ value: names.length > 1 ? "" : names[0], required: names.length === 1 });
   const [consent, expiry] = [h("input", { placeholder: "Such as: signed the visitors' form" }), expiryField()];
   const begin = () => {
     const details = { ...(consent.value && { consent: consent.value }), ...expiry.changes() };
-    return start(pictures.map((each) => ({ ...each, name: name.value || each.name })), details);
+    return start(
+      pictures.map((each) => ({ ...each, name: name.value || each.name })),
+      details,
+    );
   };
   const some = names.slice(0, 6).join(", ") + (names.length > 6 ? ", …" : "");
   return form(
     begin,
     name
-      ? field("Name", name, names.length > 1 && "If they show different people, leave it empty: each file's name is used.")
+      ? field(
+          "Name",
+          name,
+          names.length > 1 && "If they show different people, leave it empty: each file's name is used.",
+        )
       : h("p", `${count(names.length, "person", "people")}, named after their folders: ${some}`),
     field("Consent", consent, "Optional. How they agreed, for your records."),
     expiry.element,
@@ -57,7 +66,11 @@ function review(pictures, start) {
 }
 
 async function send(pictures, details, run, body, close) {
-  const [progress, words, failures] = [h("progress", { max: pictures.length, value: 0 }), h("p", { role: "status" }), h("ul.failures")];
+  const [progress, words, failures] = [
+    h("progress", { max: pictures.length, value: 0 }),
+    h("p", { role: "status" }),
+    h("ul.failures"),
+  ];
   const leave = button("Stop", () => close());
   fill(body, progress, words, failures, actions(leave));
   leave.focus();
@@ -70,7 +83,11 @@ async function send(pictures, details, run, body, close) {
     tally[duplicate ? "known" : "added"]++;
   };
   const summary = () =>
-    [`Added ${count(tally.added, "photo")}.`, tally.known && `${tally.known} already there.`, tally.refused && `${tally.refused} refused.`]
+    [
+      `Added ${count(tally.added, "photo")}.`,
+      tally.known && `${tally.known} already there.`,
+      tally.refused && `${tally.refused} refused.`,
+    ]
       .filter(Boolean)
       .join(" ");
 

@@ -20,7 +20,8 @@ export function showPerson(person, portrait) {
     }
 
     async function forget() {
-      const text = "Their name, photos and templates are erased, and recent decisions no longer name them. This cannot be undone.";
+      const text =
+        "Their name, photos and templates are erased, and recent decisions no longer name them. This cannot be undone.";
       if (!(await confirmation(`Forget ${person.name}?`, text, "Forget"))) return;
       await call("Gallery/Forget", { name: person.name });
       toast(`${person.name} is forgotten.`);
@@ -37,7 +38,11 @@ export function showPerson(person, portrait) {
     const add = async (files) => (await addPhotos(files, person.name)) && close(true);
     const tools = h(".row", picker("Add photos", add, { multiple: true }), button("Export", download));
     return [
-      h(".profile", h("img", { src: portrait, alt: "" }), h(".stack", h("p.muted", count(person.samples, "photo")), tools)),
+      h(
+        ".profile",
+        h("img", { src: portrait, alt: "" }),
+        h(".stack", h("p.muted", count(person.samples, "photo")), tools),
+      ),
       form(
         save,
         field("Name", name),

@@ -30,7 +30,11 @@ export default async function people(signal) {
   function card(person, portrait) {
     const open = async () => (await showPerson(person, portrait)) && load();
     const until = person.expires > 0 && ` · until ${new Date(person.expires * 1000).toLocaleDateString()}`;
-    const parts = [h("img", { src: portrait, alt: "" }), h("bdi", person.name), h("small", count(person.samples, "photo"), until)];
+    const parts = [
+      h("img", { src: portrait, alt: "" }),
+      h("bdi", person.name),
+      h("small", count(person.samples, "photo"), until),
+    ];
     return button(parts, open, "person");
   }
 

@@ -9,10 +9,19 @@ import { recognise, verdict } from "../lib/recognition.js";
 
 export default async function tryPhoto(signal) {
   const [{ cameras }, status] = await Promise.all([call("Console/ListCameras"), call("Status/GetStatus")]);
-  const names = new Set(["console", ...cameras.map((each) => each.name), ...status.calibrations.map((each) => each.camera)]);
-  const camera = h("select", [...names].map((name) => h("option", { value: name }, cameraName(name))));
+  const names = new Set([
+    "console",
+    ...cameras.map((each) => each.name),
+    ...status.calibrations.map((each) => each.camera),
+  ]);
+  const camera = h(
+    "select",
+    [...names].map((name) => h("option", { value: name }, cameraName(name))),
+  );
   const cropped = h("input", { type: "checkbox" });
-  const hint = status.people ? "Trying a photo does not enrol it." : ["Nobody is enrolled yet, so first ", h("a", { href: "#people" }, "add someone"), "."];
+  const hint = status.people
+    ? "Trying a photo does not enrol it."
+    : ["Nobody is enrolled yet, so first ", h("a", { href: "#people" }, "add someone"), "."];
   const stage = h("", empty("photo", "Drop or paste a photo here", h("p", hint)));
   let file, url;
   let latest = 0;
@@ -21,14 +30,24 @@ export default async function tryPhoto(signal) {
     if (!(file = chosen?.file)) return;
     const ticket = ++latest;
     fill(stage, empty("pulse", "The experts are voting…"));
-    const query = async () => ({ photo: { ...(await photo(file)), cropped: cropped.checked }, camera: camera.value, allVotes: true });
-    const view = await query().then(recognise).then(faces, (error) => empty("maybe", "That did not work", h("p", error.message)));
+    const query = async () => ({
+      photo: { ...(await photo(file)), cropped: cropped.checked },
+      camera: camera.value,
+      allVotes: true,
+    });
+    const view = await query()
+      .then(recognise)
+      .then(faces, (error) => empty("maybe", "That did not work", h("p", error.message)));
     if (ticket === latest) fill(stage, view);
   }
 
   function faces(decisions) {
     if (!decisions.length) {
-      return empty("scan", "No face found", h("p", "If the picture is only a face, with no margin, tick “Already cropped”."));
+      return empty(
+        "scan",
+        "No face found",
+        h("p", "If the picture is only a face, with no margin, tick “Already cropped”."),
+      );
     }
     URL.revokeObjectURL(url);
     const image = h("img", { src: (url = URL.createObjectURL(file)), alt: "The photo that you chose" });
@@ -43,9 +62,16 @@ export default async function tryPhoto(signal) {
       return button(h("bdi", title), () => choose(index), `box.${tone}`);
     });
     image.onload = () => {
-      const [across, down] = [image.naturalWidth, image.naturalHeight].map((size) => (pixels) => `${(100 * pixels) / size}%`);
+      const [across, down] = [image.naturalWidth, image.naturalHeight].map(
+        (size) => (pixels) => `${(100 * pixels) / size}%`,
+      );
       decisions.forEach(({ box: { x, y, width, height } }, index) => {
-        Object.assign(boxes[index].style, { left: across(x), top: down(y), width: across(width), height: down(height) });
+        Object.assign(boxes[index].style, {
+          left: across(x),
+          top: down(y),
+          width: across(width),
+          height: down(height),
+        });
       });
       picture.append(...boxes);
     };
@@ -60,9 +86,17 @@ export default async function tryPhoto(signal) {
 
   camera.onchange = cropped.onchange = () => ask();
   acceptDrops(signal, ask);
-  addEventListener("paste", ({ clipboardData }) => clipboardData.files[0] && ask([{ file: clipboardData.files[0] }]).catch(complain), { signal });
+  addEventListener(
+    "paste",
+    ({ clipboardData }) => clipboardData.files[0] && ask([{ file: clipboardData.files[0] }]).catch(complain),
+    { signal },
+  );
   return [
-    heading("Try a photo", "See how each expert votes, and how near the threshold it comes.", picker("Choose a photo", ask, {}, "primary")),
+    heading(
+      "Try a photo",
+      "See how each expert votes, and how near the threshold it comes.",
+      picker("Choose a photo", ask, {}, "primary"),
+    ),
     h(".toolbar", field("As seen by", camera), h("label.check", cropped, "Already cropped")),
     stage,
   ];
