@@ -10,6 +10,7 @@ import pytest
 from browsing import fetch
 from deployments import unit
 from harness import Server, all_ended, wait_for
+from threadpoolctl import threadpool_limits
 
 from facequorum.client import Client, FaceQuorumError, Unavailable
 from facequorum.server.errors import Refusal
@@ -68,7 +69,8 @@ def test_a_full_disk_gives_a_clear_error_and_loses_nothing(server, client, enrol
     assert client.feedback(face.decision_id, "s5")
 
 
-def test_a_server_that_may_not_start_says_why(server, tmp_path, background, no_models):
+def test_a_server_that_may_not_start_says_why(server, tmp_path, background, no_models, monkeypatch):
+    monkeypatch.delenv("RAY_USE_TLS", raising=False)
     refused = server.run("serve", "--listen", "127.0.0.1:0")
     assert (refused.returncode, "Another server" in refused.stderr) == (2, True)
     tmp_path.chmod(0o755)
@@ -84,7 +86,7 @@ def test_a_server_that_may_not_start_says_why(server, tmp_path, background, no_m
         "node-secrets": {"ray": server.address, "ray_secrets": no_models},
     }.items():
         usual = {"data": tmp_path, "listen": "127.0.0.1:0", "tokens": [], "background": background, "models": no_models}
-        with pytest.raises(Refusal, match=cause):
+        with threadpool_limits(), pytest.raises(Refusal, match=cause):
             serve(Settings(**usual | settings), print)
     assert tmp_path.stat().st_mode & 0o077 == 0
 

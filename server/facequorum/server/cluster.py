@@ -15,8 +15,6 @@ from pathlib import Path
 from typing import Any, cast
 from unittest.mock import DEFAULT, patch
 
-import psutil
-
 from .cluster_secrets import certify_node, node_environment
 from .errors import Refusal
 from .network import host_and_port, is_loopback
@@ -56,6 +54,8 @@ class Cluster:
         self._node, self._nodes, self.address = node, cast(Any, ray.nodes), node.gcs_address
         self.cores = max(1, int(ray._private.utils.get_num_cpus()))
         """This machine's, as far as this process may use them."""
+        self._asked = 0.0
+        """When the head was sent the question that it has yet to answer."""
         self._count()
 
     @property
@@ -65,8 +65,8 @@ class Cluster:
             return f"Ray's {dead[0][0]} has died."
         if self._node.node_id not in self._alive:
             return "Ray has given this node up for dead."
-        silence = time.monotonic() - self._counted
-        if silence > 2 * CENSUS_SECONDS and _is_closed(self.address):
+        silence = (asked := self._asked) and time.monotonic() - asked
+        if silence > CENSUS_SECONDS and _is_closed(self.address):
             return "Ray's head has died."
         return "Ray's head has stopped answering." if silence > SILENT_SECONDS else ""
 
@@ -88,8 +88,9 @@ class Cluster:
             thread.join(CENSUS_SECONDS)
 
     def _count(self) -> None:
+        self._asked = self._asked or time.monotonic()
         alive = {node["NodeID"]: node["Resources"].get("CPU", 0) for node in self._nodes() if node["Alive"]}
-        self._alive, self._counted = alive, time.monotonic()
+        self._alive, self._asked = alive, 0.0
         self.hosts = {node: cores for node, cores in alive.items() if cores} or {self._node.node_id: self.cores}
         """Where experts run, with each node's cores: on this node only if no other offers any."""
 
@@ -108,9 +109,9 @@ def ray_session(
         scratch = stack.enter_context(
             tempfile.TemporaryDirectory(prefix="facequorum-", dir="/tmp", ignore_cleanup_errors=True)
         )
-        command = [sys.executable, "-m", f"{__package__}.janitor", scratch]
-        janitor = stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True))
         os.environ.update(_environment(address, secret_folder, Path(scratch)))
+        command = [sys.executable, "-m", f"{__package__}.janitor", str(os.getpid()), scratch]
+        janitor = stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True))
         import ray
 
         quiet: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR, "_temp_dir": scratch}
@@ -129,10 +130,8 @@ def ray_session(
                         "UNAVAILABLE", f"Cannot {'start' if head else 'join'} Ray at {address}: {error}"
                     ) from error
         stack.callback(ray.shutdown)
-        family = (child.pid for child in psutil.Process().children(recursive=True) if child.pid != janitor.pid)
         assert janitor.stdin
-        janitor.stdin.write(f"{' '.join(map(str, family))}\n".encode())
-        janitor.stdin.flush()
+        os.write(janitor.stdin.fileno(), b"\n")
         cluster = Cluster(node)
         stack.enter_context(cluster.watched())
         yield cluster

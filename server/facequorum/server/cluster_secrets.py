@@ -36,7 +36,7 @@ def node_environment(folder: Path, scratch: Path) -> dict[str, str]:
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": token,
         "RAY_USE_TLS": "1",
-        "RAY_TLS_CA_CERT": str((folder / "ca.pem").resolve()),
+        "RAY_TLS_CA_CERT": str((folder / "ca.pem").absolute()),
         "RAY_TLS_SERVER_CERT": str(scratch / "node.pem"),
         "RAY_TLS_SERVER_KEY": str(scratch / "node.key"),
     }

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 CLEARLY = 4.0
 """A new sample that scores this high for another person is refused: about one stranger in 10,000 would."""
 _WORTH_A_CLOSER_LOOK = 2.0
-_STILL_SECONDS = 1.0
+_STILL_SECONDS, _LESSONS_SECONDS = 1.0, 10.0
 
 
 @dataclass(frozen=True)
@@ -206,7 +206,7 @@ class Engine:
     def tidy(self) -> None:
         """Write the decisions that wait, and drop old ones. Call it every second or two."""
         if self.database.shared:
-            self._ledger.refresh()
+            self._ledger.refresh(after=_LESSONS_SECONDS)
         try:
             self._decisions.flush()
             self._decisions.expire()
@@ -230,7 +230,10 @@ class Engine:
             yield
 
     def _follow_others(self) -> None:
-        if gone := self.gallery.follow():
+        seen, gone = self.gallery.seen, self.gallery.follow()
+        if self.gallery.seen != seen:
+            self._ledger.refresh()
+        if gone:
             try:  # this gateway may have recorded decisions on them since
                 self._decisions.flush()
                 with self.database.transaction() as db:

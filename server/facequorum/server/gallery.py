@@ -112,7 +112,8 @@ class Gallery:
     def update(self, name: str, details: Details, request_id: str, actor: str) -> Person:
         if done := self.by_id.get(self._store.receipt(request_id) or ""):
             return done
-        person = replace(self.find(name), **details)
+        if (person := replace(self.find(name), **details)) == self.find(name):
+            return person
         if person.name != name and person.name in self._ids:
             raise Refusal("NAME_TAKEN", f'Someone else is already named "{person.name}".')
         number = self._store.update(person, request_id, actor)

@@ -12,7 +12,6 @@ from .store import DecisionStore, Record
 from .store.decisions import Explanation
 from .store.explanations import anonymous
 
-REFRESH_SECONDS = 10.0
 _FADING_STEP = 3600
 """Seconds for which a camera's summed evidence is reused."""
 
@@ -54,9 +53,9 @@ class Ledger:
         self._store.set_truth(record.id, truth)
         self._evidence.cache_clear()
 
-    def refresh(self) -> None:
-        """Call it now and then, if other gateways take feedback too."""
-        if time.monotonic() - self._refreshed > REFRESH_SECONDS:
+    def refresh(self, after: float = 0) -> None:
+        """Read the lessons again, if so many seconds have passed: another gateway, or a restore, may change them."""
+        if time.monotonic() - self._refreshed >= after:
             self._refreshed = time.monotonic()
             self._evidence.cache_clear()
 

@@ -71,12 +71,13 @@ class Staff:
         self._dismiss()
         self._recruit()
         for replica in self._everyone(State.UNBRIEFED):
-            try:
-                with engine.turn(), self._panel.briefing(replica):
-                    engine.gallery.brief(replica.expert)
-            except Exception:
-                self._panel.end(replica, "could not be briefed")
-                raise
+            with engine.turn():
+                try:
+                    with self._panel.briefing(replica):
+                        engine.gallery.brief(replica.expert)
+                except Exception:
+                    self._panel.end(replica, "could not be briefed")
+                    raise
         self._admit(engine)
         self._feel_pulses()
 

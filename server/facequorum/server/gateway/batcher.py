@@ -19,6 +19,7 @@ BATCH_FACES = 32
 MOST_LANES = 256
 PATIENCE = 30.0
 """The deadline taken for a call that has none."""
+_READING_SECONDS = 0.25
 _WAIT_SHARE, _TOO_LATE_SHARE = 0.5, 0.75
 """A question is let in if it should be answered within the first share of its deadline. If that guess proves so wrong
 that it is still waiting after the second, it is refused after all, which is better than silence."""
@@ -29,6 +30,7 @@ Result = tuple[Question, Answer]
 @dataclass
 class _Job:
     read: Callable[[], Question]
+    device: str
     cost: int
     give_up: float
     done: asyncio.Future[Result]
@@ -70,10 +72,10 @@ class Batcher:
             wait = (ahead / self._lanes() + min(self._cost, BATCH_FACES)) * self._pace
             if wait > _WAIT_SHARE * seconds or len(queue.jobs) * rivals >= MAX_WAITING:
                 raise _overloaded()
+        done = asyncio.get_running_loop().create_future()
+        queue.jobs.append(job := _Job(read, device, cost, time.monotonic() + _TOO_LATE_SHARE * seconds, done))
         self._queues[device] = queue
-        job = _Job(read, cost, time.monotonic() + _TOO_LATE_SHARE * seconds, asyncio.get_running_loop().create_future())
-        queue.jobs.append(job)
-        queue.cost, self._cost, self._waiting = queue.cost + cost, self._cost + cost, self._waiting + 1
+        self._count(queue, job, +1)
         self._dispatch()
         return await job.done
 
@@ -95,9 +97,8 @@ class Batcher:
             job = queue.jobs[0]
             queue.credit += 1 if self._queues else job.cost
             if queue.credit >= job.cost or job.done.cancelled():
-                queue.jobs.popleft()
-                queue.credit, queue.cost = 0, queue.cost - job.cost
-                self._cost, self._waiting = self._cost - job.cost, self._waiting - 1
+                queue.credit = 0
+                self._count(queue, queue.jobs.popleft(), -1)
                 if now > job.give_up and not job.done.cancelled():
                     job.done.set_exception(_overloaded())
                 elif not job.done.cancelled():
@@ -107,36 +108,54 @@ class Batcher:
                 self._queues[device] = queue
         return batch
 
+    def _count(self, queue: _Queue, job: _Job, sign: int) -> None:
+        queue.cost += sign * job.cost
+        self._cost, self._waiting = self._cost + sign * job.cost, self._waiting + sign
+
     def _run(self, batch: Sequence[_Job]) -> list[Result | Exception]:
-        read: list[Question | Exception] = []
-        for job in batch:
+        """A photo's cost was only a guess. If the first jobs prove to be a batch in themselves, the rest are left."""
+        results: dict[int, Result | Exception] = {}
+        questions: dict[int, Question] = {}
+        faces, enough = 0, time.monotonic() + _READING_SECONDS
+        for index, job in enumerate(batch):
             try:
-                read.append(job.read())
+                questions[index] = job.read()
+                faces += len(questions[index].probes)
             except Exception as error:
-                read.append(error.with_traceback(None) if hasattr(error, "code") else error)  # frames hold pictures
-        questions = [each for each in read if not isinstance(each, Exception)]
-        answers = iter(self._vote(questions) if questions else ())
-        return [
-            each
-            if isinstance(each, Exception)
-            else answer
-            if isinstance(answer := next(answers), Refusal)
-            else (each, answer)
-            for each in read
-        ]
+                results[index] = error.with_traceback(None) if hasattr(error, "code") else error  # it holds pictures
+            if faces >= BATCH_FACES or time.monotonic() > enough:
+                break
+        answers = self._vote(list(questions.values())) if questions else ()
+        for (index, question), answer in zip(questions.items(), answers, strict=True):
+            results[index] = answer if isinstance(answer, Refusal) else (question, answer)
+        return [results[index] for index in range(len(results))]
 
     def _finish(self, batch: list[_Job], started: float, running: asyncio.Future[list[Result | Exception]]) -> None:
         self._running -= 1
         error = running.exception()
         results: list[Result | Exception] = [error] * len(batch) if isinstance(error, Exception) else running.result()
-        for job, result in zip(batch, results, strict=True):
-            if not job.done.cancelled():
-                job.done.set_exception(result) if isinstance(result, Exception) else job.done.set_result(result)
+        served, left = batch[: len(results)], batch[len(results) :]
+        for job, result in zip(served, results, strict=True):
+            if job.done.cancelled():
+                continue
+            if isinstance(result, Exception):
+                job.done.set_exception(result)
+            else:
+                job.done.set_result(result)
+        if left:
+            self._put_back(left, served)
         if answers := [result[1] for result in results if not isinstance(result, Exception)]:
-            self._paces.append((time.monotonic() - started) / sum(job.cost for job in batch))
+            self._paces.append((time.monotonic() - started) / sum(job.cost for job in served))
             self._pace = median(self._paces)
             self._measure(answers)
         self._dispatch()
+
+    def _put_back(self, left: Sequence[_Job], served: Sequence[_Job]) -> None:
+        for job in reversed(left):
+            (queue := self._queues.setdefault(job.device, _Queue())).jobs.appendleft(job)
+            self._count(queue, job, +1)
+        for device in {job.device for job in served} & self._queues.keys():  # they have had their turn
+            self._queues[device] = self._queues.pop(device)
 
     def _measure(self, answers: Sequence[Answer]) -> None:
         """One decision of each batch is enough of a sample for the weights."""

@@ -83,7 +83,7 @@ class Procedure:
                 with self._admitted(request, caller) as parsed:
                     yield parsed
 
-        with _refusing(self.rpc.name), caller.stream():
+        with _refusing(self.rpc.name), self._limits.stream(caller.key.id), caller.stream():
             async with aclosing(admitted()) as parsed:
                 async for response in self._method(parsed, caller):
                     await write(response)

@@ -3,6 +3,8 @@
 import asyncio
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +15,7 @@ RATE = 5000.0
 MOST_CALLS = 2048
 MOST_BYTES, MOST_BYTES_IN_ALL = 256 * 2**20, 1024 * 2**20
 """In the requests that are being answered."""
+MOST_STREAMS = 1024
 READ_TOGETHER = 16
 MOST_FIELDS = 100_000
 
@@ -23,6 +26,7 @@ class Account:
     checked: float
     calls: int = 0
     size: int = 0
+    streams: int = 0
     reading: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(READ_TOGETHER))
     """A request's size is not known until it has come, so only some may be coming at once."""
 
@@ -50,6 +54,16 @@ class Limits:
             raise Refusal("OVERLOADED", "This key has too many requests, or too large ones, waiting for an answer.")
         account.credit, account.calls, account.size = account.credit - 1, account.calls + 1, account.size + size
         self._size, self.calls = self._size + size, self.calls + 1
+
+    @contextmanager
+    def stream(self, key: str) -> Iterator[None]:
+        if (account := self.accounts[key]).streams >= MOST_STREAMS:
+            raise Refusal("OVERLOADED", f"A key may have {MOST_STREAMS} streams open.")
+        account.streams += 1
+        try:
+            yield
+        finally:
+            account.streams -= 1
 
     def release(self, key: str, size: int) -> None:
         account = self.accounts[key]
