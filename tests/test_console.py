@@ -283,7 +283,10 @@ def test_a_folder_a_rename_and_a_dropped_photo_explained(visit, admin, client, o
 
 def test_calibrating_from_a_video_and_undoing_it(visit, client, orl, tmp_path):
     strangers = [photos[0] for photos in orl.values()][:16]
-    four_at_once = lambda time: [(strangers[int(time * 4) * 4 + at], 10 + 158 * at, 40) for at in range(4)]  # noqa: E731
+
+    def four_at_once(time):
+        return [(strangers[int(time * 4) * 4 + at], 10 + 158 * at, 40) for at in range(4)]
+
     page = visit(DESK)
     go(page, "Cameras")
     press(page, "Calibrate a camera")

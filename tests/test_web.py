@@ -14,11 +14,13 @@ from functools import partial
 import pytest
 from browsing import call, fetch, web_address
 from cryptography import x509
+from harness import wait_for
 
 from facequorum.cli.console import FILES
 from facequorum.server import certificates
 from facequorum.server.errors import Refusal
 from facequorum.server.gateway import access, snapshots
+from facequorum.server.gateway.limits import READ_TOGETHER
 from facequorum.server.inputs import Question
 from facequorum.server.store import KeyStore
 from facequorum.server.web import Site, WebSettings
@@ -51,7 +53,8 @@ def test_connect_and_grpc_web_reach_the_same_handlers(server, web, admin, enroll
     signed = {"authorization": f"Bearer {server.token}"}
     body = fetch(web + STATUS, bytes(5), content_type="application/grpc-web+proto", **signed)[2]
     assert status_pb2.GetStatusResponse.FromString(body[5 : 5 + struct.unpack(">I", body[1:5])[0]]).people == 10
-    assert fetch(web + STATUS, b"{", content_type="application/json", **signed)[0] == 400
+    for _ in range(2 * READ_TOGETHER):  # a refused call must give back its turn
+        assert fetch(web + STATUS, b"{", content_type="application/json", **signed)[0] == 400
     assert fetch(web + STATUS, b"\xff", content_type="application/proto", **signed)[0] == 400
     swarm = b'{"x": [' + b"{}," * 100_000 + b"{}]}"
     assert fetch(web + STATUS, swarm, content_type="application/json", **signed)[0] == 400
@@ -77,9 +80,8 @@ def test_other_sites_and_other_names_are_refused(server, web):
 
 
 def test_a_link_signs_in_once_and_leaves_no_lasting_secret(server, client, web):
-    log = server.log.read_text()
-    assert re.search(rf"{web}/#code=\S+", log)
-    assert server.token not in log
+    wait_for(lambda: f"{web}/#code=" in server.log.read_text())
+    assert server.token not in server.log.read_text()
     token = client.add_key("second admin", "admin")
     code = call(web, token, "Console/CreateSignInLink")["link"].partition("#code=")[2]
     assert call(web, code, "Gallery/ListPeople") == {"refused": "UNAUTHENTICATED"}

@@ -1,5 +1,6 @@
 """The unary RPCs over Connect and gRPC-Web. Browsers cannot stream requests."""
 
+import asyncio
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -37,13 +38,16 @@ class Connect(ConnectASGIApplication[None]):
             codecs=[_Binary(), _FullJson()],
         )
 
-    async def on_start(self, ctx: Context) -> None:
-        """A caller with no right to the call is refused before their request is read."""
+    async def on_start(self, ctx: Context) -> asyncio.Semaphore:
+        """Before a request is read, its caller must have the right to the call, and few others under way."""
+        procedure = self._procedures[f"/{ctx.method.service_name}/{ctx.method.name}"]
         with _as_connect_error(ctx):
-            self._procedures[f"/{ctx.method.service_name}/{ctx.method.name}"].authorise(_authorization(ctx))
+            turn = procedure.leave_to_read(_authorization(ctx))
+        await turn.acquire()
+        return turn
 
-    async def on_end(self, token: None, ctx: Context, error: Exception | None) -> None:
-        pass
+    async def on_end(self, token: asyncio.Semaphore, ctx: Context, error: Exception | None) -> None:
+        token.release()
 
 
 class _Binary:

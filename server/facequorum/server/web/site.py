@@ -38,7 +38,9 @@ class Site:
             self._given = [_split(host) for host in settings.hosts]
             self._host, self.socket = _listen(settings.listen)
         except (OSError, ValueError) as error:
-            raise Refusal("UNAVAILABLE", f"Cannot serve the console on {settings.listen or DEFAULT_HOST}: {error}") from error
+            raise Refusal(
+                "UNAVAILABLE", f"Cannot serve the console on {settings.listen or DEFAULT_HOST}: {error}"
+            ) from error
         bound, self._port = self.socket.getsockname()[:2]
         self._everywhere = ipaddress.ip_address(bound).is_unspecified
         self._names = [str(host.hostname) for host in self._given] + [self._host] * (not self._everywhere)
