@@ -4,6 +4,7 @@ The tests share that cluster, and run in order: the last ones take it apart.
 """
 
 import json
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -20,6 +21,7 @@ from deployments import compose, image, pod, stage, unit
 from harness import Daemon, Node, Postgres, Server, all_ended, free_port, wait_for
 
 from facequorum.client import AuthError, Client, InvalidInput, Unavailable
+from facequorum.server.cluster_secrets import make_secrets
 
 
 @pytest.fixture(scope="module")
@@ -96,6 +98,21 @@ def test_experts_run_on_the_worker_alone_behind_a_token_and_tls(site):
         ]
         assert {link.laddr.ip.removeprefix("::ffff:") for link in listening} == {"127.0.0.1"}
         assert [probe(daemon, path)[0] for path in ("/healthz", "/readyz", "/other")] == [200, 200, 404]
+
+
+def test_a_node_with_another_token_or_authority_is_kept_out(site):
+    shutil.copytree(site.folder / "etc/ray", site.folder / "token")
+    (site.folder / "token/token").write_text("0" * 64)
+    make_secrets(site.folder / "secrets")
+    outsiders = {
+        cause: site.begin(Node, f"outsider-{cause}", pod("worker"), FACEQUORUM_RAY_SECRETS=str(site.folder / cause))
+        for cause in ("token", "secrets")
+    }
+    for cause, node in outsiders.items():
+        assert node.process.wait(120) == 2
+        assert {"token": "token is missing or incorrect", "secrets": "does not use the secrets"}[
+            cause
+        ] in node.log.read_text()
 
 
 def test_the_images_health_check_and_the_client_images_command(site):
@@ -202,7 +219,6 @@ def test_metrics_and_logs_hold_no_name_face_or_secret(site, people, orl):
     for daemon in (site.head_node, site.worker, site.servers[0]):
         (scratch,) = (process.cmdline()[-1] for process in daemon.family() if "janitor" in " ".join(process.cmdline()))
         written += [path.read_bytes() for path in Path(scratch).rglob("*") if path.is_file()]
-        assert not list(Path(scratch).rglob("*spill*/*"))
     for secret in ("Unmistakable", "shared-admin-token", "hidden-word", "#code=", "\x89PNG"):
         assert not any(secret.encode("latin-1") in content for content in written)
 

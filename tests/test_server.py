@@ -1,7 +1,10 @@
 """A real server on real Ray, through the SDK and through raw gRPC."""
 
 import asyncio
+import base64
 import ipaddress
+import json
+import re
 import socket
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
@@ -47,12 +50,14 @@ def test_missing_models_are_mentioned_once_and_in_the_status(server, client):
     assert "without pretrained networks" in client.status().notes[0]
 
 
-def test_nothing_is_open_beyond_loopback_and_ray_has_a_token(server):
+def test_nothing_is_open_beyond_loopback_and_ray_has_a_token_and_spills_nothing(server):
     family = psutil.Process(server.process.pid).children(recursive=True)
     for process in [psutil.Process(server.process.pid), *family]:
         for address in (a for link in process.net_connections() for a in (link.laddr, link.raddr) if a):
             assert ipaddress.ip_address(address.ip.removeprefix("::ffff:")).is_loopback
-    (gcs,) = (process.environ() for process in family if process.name() == "gcs_server")
+    ((gcs, options),) = ((p.environ(), " ".join(p.cmdline())) for p in family if p.name() == "gcs_server")
+    settings = json.loads(base64.b64decode(re.search(r"--config_list=(\S+)", options)[1]))
+    assert settings["automatic_object_spilling_enabled"] is False
     assert (gcs["RAY_AUTH_MODE"], len(gcs["RAY_AUTH_TOKEN"]), gcs["RAY_USAGE_STATS_ENABLED"]) == ("token", 64, "0")
     assert not [process for process in family if "dashboard.py" in " ".join(process.cmdline())]
 

@@ -22,6 +22,7 @@ from facequorum.server.panel import LocalPanel
 from facequorum.server.polling import Policy
 from facequorum.server.store import Database, DecisionStore, Key, KeyStore
 from facequorum.server.store.backups import back_up, restore
+from facequorum.server.store.calibrations import StoredFace
 from facequorum.server.store.schema import metadata
 
 RELEASED = Path(__file__).parent / "stores/0.1.0.db.xz"
@@ -143,9 +144,14 @@ def test_a_live_restore_brings_back_nobody_forgotten_and_no_revoked_key(place, e
     keys.put(key("revoked"))
     engine.decide(faces)
     engine.tidy()
+    engine.calibrations.store.put("door", [StoredFace(0, 0, 84, b"a passer-by")])
     with closing(Database(place)) as other:
         assert back_up(other, file) == 3
         assert file.stat().st_mode & 0o077 == 0
+        engine.calibrations.store.delete("door")
+        assert not restore(other, file, True).calibrations_dropped
+        assert holding(other, "a passer-by") == {"calibration_faces"}
+        engine.calibrations.store.delete("door")
         saved, forgotten = file.read_bytes(), engine.gallery.find("Forgotten")
         engine.forget("Forgotten")
         engine.update("Renamed", {"name": "Other"})
@@ -165,6 +171,7 @@ def test_a_live_restore_brings_back_nobody_forgotten_and_no_revoked_key(place, e
         assert rows(other) == before
         restored = restore(other, file, True)
     assert (restored.people, restored.left_out, file.read_bytes() == saved) == (2, 1, True)
+    assert (restored.calibrations_dropped, holding(engine.database, "a passer-by")) == (True, set())
     assert names(engine, faces) == ["Kept", "", "Renamed", ""]
     assert (holding(engine.database, forgotten.id), [each.name for each in keys.all()]) == ({"audit"}, ["newer"])
     assert not any(b"Forgotten" in path.read_bytes() for path in tmp_path.glob("db*"))

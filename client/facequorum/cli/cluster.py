@@ -26,7 +26,7 @@ def node(
 ) -> None:
     """Run one node of a Ray cluster for `serve --ray`, until Ctrl-C or SIGTERM.
 
-    Unlike `ray start`, it always encrypts, writes no face to disk, and asks no cloud's metadata address anything.
+    Unlike `ray start`, it always encrypts, spills no face to disk, and asks no cloud's metadata address anything.
     """
     from facequorum.server.logs import log_as
     from facequorum.server.node import run_node

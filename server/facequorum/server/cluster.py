@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, cast
 from unittest.mock import DEFAULT, patch
 
-from .cluster_secrets import certify_node, node_environment
+from .cluster_secrets import certify_node, check_head, node_environment
 from .errors import Refusal
 from .network import host_and_port, is_loopback
 
@@ -152,9 +152,11 @@ def _environment(address: str | None, secret_folder: Path | None, scratch: Path)
             "Faces would cross Ray's network unencrypted. Run `facequorum node-secrets`, and add --ray-secrets. "
             "For a cluster set up another way, set RAY_USE_TLS and its other variables as they are there.",
         )
-    return (on_loopback if is_local else _ENVIRONMENT) | (
-        node_environment(secret_folder, scratch) if secret_folder else {}
+    found = node_environment(secret_folder, scratch) if secret_folder else {}
+    found["RAY_NUM_REDIS_GET_RETRIES"] = (
+        "3"  # or a head that speaks another way would be tried for a quarter of an hour
     )
+    return (on_loopback if is_local else _ENVIRONMENT) | found
 
 
 def _start_node(address: str, secret_folder: Path | None, scratch: Path, head: bool, cores: int | None) -> Any:
@@ -172,6 +174,8 @@ def _start_node(address: str, secret_folder: Path | None, scratch: Path, head: b
         found = ray._private.services.canonicalize_bootstrap_address_or_die(address) if address == "auto" else address
         with _reach(*host_and_port(found)) as link:
             own, where = link.getsockname()[0], {"gcs_address": "{}:{}".format(*link.getpeername())}
+            if secret_folder:
+                check_head(secret_folder, link)
     if secret_folder:
         certify_node(secret_folder, scratch, own)
     parameters: Any = ray._private.parameter.RayParams

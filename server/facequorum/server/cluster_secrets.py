@@ -5,6 +5,8 @@ the authority's key gives nothing more away.
 """
 
 import secrets
+import socket
+import ssl
 from pathlib import Path
 
 from cryptography import x509
@@ -40,6 +42,18 @@ def node_environment(folder: Path, scratch: Path) -> dict[str, str]:
         "RAY_TLS_SERVER_CERT": str(scratch / "node.pem"),
         "RAY_TLS_SERVER_KEY": str(scratch / "node.key"),
     }
+
+
+def check_head(folder: Path, link: socket.socket) -> None:
+    """Ray itself would say only that it cannot connect."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_verify_locations(folder / "ca.pem")
+    context.set_alpn_protocols(["h2"])
+    link.settimeout(30)
+    try:
+        context.wrap_socket(link, server_hostname=link.getpeername()[0]).close()
+    except ssl.SSLError as error:
+        raise ValueError(f"its head does not use the secrets in {folder}, or not at this address. ({error})") from error
 
 
 def certify_node(folder: Path, scratch: Path, address: str) -> None:
