@@ -29,7 +29,7 @@ def site(tmp_path_factory, no_models, needs):
     if not Postgres.programs:
         needs("initdb")
     folder, head = tmp_path_factory.mktemp("cluster"), f"127.0.0.1:{free_port()}"
-    common = sleepy_expert.install(folder) | {"FACEQUORUM_MODELS": str(no_models)}
+    common = sleepy_expert.install(folder) | {"FACEQUORUM_MODELS": str(no_models), "FACEQUORUM_EXPERT_DEADLINE": "30"}
     with ExitStack() as stack:
 
         def prepare(kind, name, launch, head=head, **variables):

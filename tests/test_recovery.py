@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -24,14 +25,15 @@ def pids(client):
 def test_killed_and_hung_experts_are_missed_and_come_back_with_the_gallery(client, enrolled, orl):
     photo, before = enrolled["s5"][4], pids(client)
     os.kill(before["fisherface"], signal.SIGKILL)
-    for name in ("egm", "svm"):
+    for name in ("mlp", "svm"):
         os.kill(before[name], signal.SIGSTOP)
     (face,) = client.identify(photo, all_votes=True)
-    assert (face.name, {"egm", "svm"} <= set(face.missing_experts)) == ("s5", True)
-    assert {"egm", "svm"}.isdisjoint(pids(client))  # so no later call waits for them
+    assert (face.name, {"mlp", "svm"} <= set(face.missing_experts)) == ("s5", True)
+    assert {"mlp", "svm"}.isdisjoint(pids(client))  # so no later call waits for them
     client.enroll("Late", orl["s40"][:3])
     client.forget("s6")
-    os.kill(before["egm"], signal.SIGCONT)
+    with suppress(ProcessLookupError):  # on a slow machine, it has been taken for hung by now
+        os.kill(before["mlp"], signal.SIGCONT)
     after = wait_for(lambda: (now := pids(client)).keys() == before.keys() and now)
     assert {"fisherface", "svm"} <= {name for name in before if after[name] != before[name]}
     wait_for(lambda: not psutil.pid_exists(before["svm"]))

@@ -133,7 +133,23 @@ def test_a_life_from_enrolment_to_expiry(place, engine_at, probes, monkeypatch):
     assert (names(engine, [face]), purged) == ([""], ["Ana"])
     engine.tidy()
     assert (holding(engine.database, ana.id), holding(engine.database, "Signed form")) == ({"audit"}, set())
+    if engine.database.shared:
+        with engine.database.snapshot() as db:
+            assert db.scalar(sa.text("SELECT vacuum_count FROM pg_stat_user_tables WHERE relname = 'samples'")) == 1
     assert deeds(engine) == [("owner", "enrolled"), ("desk", "enrolled"), ("clerk", "exported"), ("server", "expired")]
+
+
+def test_the_journal_is_emptied_once_another_program_stops_reading(tmp_path, engine_at, probes):
+    engine = engine_at(tmp_path / "db")
+    engine.add("Forgotten", probes["s5"][:1])
+    with engine.database.snapshot() as db:
+        db.exec_driver_sql("PRAGMA busy_timeout = 0")  # for the pool's one connection, so that the test need not wait
+    with closing(sqlite3.connect(tmp_path / "db", isolation_level=None)) as reader:
+        reader.execute("BEGIN").execute("SELECT * FROM people").fetchall()
+        engine.forget("Forgotten")
+        assert b"Forgotten" in (tmp_path / "db-wal").read_bytes()
+    engine.tidy()
+    assert not any(b"Forgotten" in path.read_bytes() for path in tmp_path.glob("db*"))
 
 
 def test_a_live_restore_brings_back_nobody_forgotten_and_no_revoked_key(place, engine_at, probes, tmp_path):

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -71,23 +71,36 @@ class Database:
                 self._turns_held -= 1
 
     def empty_journal(self) -> None:
-        """Call it after erasing. SQLite's log has old copies of pages, and PostgreSQL keeps rows until a vacuum."""
+        """Call it after erasing. SQLite's log has old copies of pages, and PostgreSQL keeps rows until a vacuum.
+
+        The vacuum is left to `finish_emptying`, as the turn's own transaction could keep the rows from it.
+        """
         self._journal_is_empty = False
-        if self.shared:
-            with self._refusals(), self._engine.connect().execution_options(isolation_level="AUTOCOMMIT") as db:
-                db.exec_driver_sql(f"VACUUM {', '.join(metadata.tables)}")
-            self._journal_is_empty = True
-        else:
-            with self._writing:
-                self._journal_is_empty = not self.number("PRAGMA wal_checkpoint(TRUNCATE)")
+        if not self.shared:
+            self._empty()
 
     def finish_emptying(self) -> None:
-        """In case another program's reading, a full disk or a kill kept `empty_journal` from its work."""
+        """Call it now and then. Another program's reading, a full disk or a kill can put off the work."""
         if not self._journal_is_empty:
-            self.empty_journal()
+            self._empty()
 
     def close(self) -> None:
+        with suppress(Refusal):
+            self.finish_emptying()
         self._engine.dispose()
+
+    def _empty(self) -> None:
+        with self._writing:
+            self._journal_is_empty = True  # first, in case another thread erases more meanwhile
+            try:
+                if self.shared:
+                    with self._refusals(), self._engine.connect().execution_options(isolation_level="AUTOCOMMIT") as db:
+                        db.exec_driver_sql(f"VACUUM {', '.join(metadata.tables)}")
+                elif self.number("PRAGMA wal_checkpoint(TRUNCATE)"):
+                    self._journal_is_empty = False
+            except Refusal:
+                self._journal_is_empty = False
+                raise
 
     @contextmanager
     def _turn_among_processes(self, patient: bool) -> Iterator[None]:
