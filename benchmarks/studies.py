@@ -42,8 +42,9 @@ def models(kind):
     return replace(shared, embedder=reshaped(shared.embedder, kind)) if kind else Models()
 
 
-def measure(protocols, kind, cropped=False):
-    return evaluation.summarise(evaluation.run(protocols, models(kind), Background.load(), Policy(), cropped))
+def measure(protocols, kind, cropped=False, compared=True):
+    run = evaluation.run(protocols, models(kind), Background.load(), Policy(), cropped, compared=compared)
+    return evaluation.summarise(run)
 
 
 def ours(name, kind):

@@ -13,7 +13,7 @@ from facequorum.vision.tracks import Tracker
 from facequorum.vision.video import Frame
 
 
-@pytest.fixture(params=["cascade", "yunet"])
+@pytest.fixture(params=["spotter", "yunet"])
 def detector(request):
     return vision.open_detector(request.getfixturevalue("models").detector if request.param == "yunet" else b"")
 
@@ -40,8 +40,8 @@ def test_every_orl_face_is_found_once(orl, detector):
 
 
 def test_both_detectors_give_the_same_crop(orl, models):
-    cascade, yunet = vision.open_detector(b""), vision.open_detector(models.detector)
-    assert np.mean([difference(*find(p[0], cascade), *find(p[0], yunet)) for p in orl.values()]) < 2
+    spotter, yunet = vision.open_detector(b""), vision.open_detector(models.detector)
+    assert np.mean([difference(*find(p[0], spotter), *find(p[0], yunet)) for p in orl.values()]) < 2
 
 
 def test_yunet_agrees_with_opencv(shared, models):

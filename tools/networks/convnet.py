@@ -19,6 +19,7 @@ from torch.nn.functional import cross_entropy, normalize
 
 from facequorum.experts import Embedding
 from facequorum.experts.convnet import WINDOW, window
+from facequorum.experts.quantising import quantised
 from facequorum.vision import degrade
 from facequorum.vision.geometry import CROP, FACE_CENTRE, Similarity, alignment, mirror, warp
 from facequorum.vision.head import Head, blend
@@ -181,8 +182,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("faces", type=Path)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--people", type=int, default=160_000)
-    parser.add_argument("--steps", type=int, default=12_000)
+    parser.add_argument("--people", type=int, default=140_000)
+    parser.add_argument("--steps", type=int, default=10_000)
     parser.add_argument("--batch", type=int, default=768)
     parser.add_argument("--width", type=int, default=64)
     args = parser.parse_args()
@@ -211,6 +212,8 @@ def main():
     net.eval().to("cpu", memory_format=torch.contiguous_format)
     names = {"input_names": ["pixels"], "dynamic_axes": {"pixels": {0: "count"}}}
     torch.onnx.export(net, (torch.zeros(1, 3, WINDOW, WINDOW),), args.output, opset_version=17, dynamo=False, **names)
+    examples = views[:40].permute(0, 1, 4, 2, 3).float().cpu().numpy()
+    args.output.write_bytes(quantised(args.output.read_bytes(), [{"pixels": each} for each in examples]))
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ def main():
         files.append(cv2.imencode(".webp", grey, [cv2.IMWRITE_WEBP_QUALITY, 85])[1])
         for guess in [] if labels["tight"][row] else View(len(picture)).search(detector, picture):
             if abs(to_crop(guess.to_crop.inverse()(FACE_CENTRE)) - FACE_CENTRE) > 40:
-                others.append([row, *guess.to_crop, guess.least_faceness == 0])
+                others.append([row, *guess.to_crop, guess.least_odds < 0])
     np.savez(
         args.output,
         files=np.concatenate(files),

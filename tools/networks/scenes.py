@@ -64,6 +64,15 @@ class Album:
     def scenery(self, rng, side):
         """A photo with its faces painted out, or a heap of plain and textured shapes."""
         picture = self._faceless(rng, side)
+        if rng.random() < 0.2:  # petals, leaves, stones or fruit
+            length, shape = side * np.exp(rng.uniform(-3.2, -1.2)), rng.uniform(0.3, 1)
+            for _ in range(int(min(1.5 * (side / length) ** 2, 150))):
+                centre, shade, angle = rng.uniform(0, side, 2).tolist(), rng.integers(60, 256), rng.uniform(0, 180)
+                for size, light in ((1, 0.5), (0.92, 0.85), (0.7, 1)):
+                    cv2.ellipse(
+                        picture, (centre, (length * size, length * size * shape), angle), int(shade * light), -1
+                    )
+            return cv2.addWeighted(cv2.GaussianBlur(picture, (0, 0), 1), 0.85, self._faceless(rng, side), 0.15, 0)
         if rng.random() < 0.35:
             for _ in range(rng.integers(1, 40)):
                 centre, half = rng.uniform(0, side, 2), side * rng.uniform(0.01, 0.7, 2) ** 2 + 1

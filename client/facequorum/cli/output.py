@@ -19,7 +19,7 @@ _SERVER_EXTRAS |= {"prometheus_client", "psycopg"}
 
 
 def emit(record: Any) -> None:
-    print(json.dumps(record), flush=True)
+    print(json.dumps(record, default=vars), flush=True)
 
 
 def error_record(error: Any) -> dict[str, str] | None:

@@ -1,6 +1,7 @@
 """Commands on faces: identify, verify, feedback."""
 
-from dataclasses import asdict
+import os
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,14 +17,14 @@ if TYPE_CHECKING:
     from facequorum.client import Decision
 
 LIVENESS = "Liveness was not checked: a printed photo would get the same answer."
-_THREADS = 6
+_MOST_THREADS, _TOGETHER = 8, 24
 
 gate = click.option("--gate", type=options.GATES, help="How to weight the experts. By default, as the server says.")
 
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--all-votes", is_flag=True, help="Show every expert's vote.")
+@click.option("--all-votes", is_flag=True, help="Ask every expert, and show their votes.")
 @click.option("--draw", type=options.FOLDER, metavar="DIR", help="Write each picture here, with boxes and names.")
 @options.camera
 @options.cropped
@@ -31,32 +32,42 @@ gate = click.option("--gate", type=options.GATES, help="How to weight the expert
 @options.connected
 def identify(connect: Connect, paths: tuple[Path], draw: Path | None, as_json: bool, **asking: Any) -> int:
     """Name the faces in pictures, or in folders of them."""
-    from facequorum.client.drawing import annotate, save_beside_others
     from facequorum.vision import PictureError, load
     from facequorum.vision.folders import expand
 
     if not (photos := expand(paths)):
         raise click.UsageError(f"There are no pictures in {', '.join(map(str, paths))}.")
 
-    def look(photo: Path) -> tuple[Path, list["Decision"], InvalidInput | PictureError | None]:
+    def look(some: list[Path]) -> list[tuple[Path, "list[Decision] | InvalidInput"]]:
+        return list(zip(some, client.identify_all(some, **asking), strict=True))
+
+    def look_and_draw(some: list[Path]) -> list[tuple[Path, "list[Decision] | InvalidInput"]]:
+        from facequorum.client.drawing import annotate, save_beside_others
+
+        assert draw
+        (photo,) = some
         try:
             faces = client.identify(picture := load(photo), **asking)
         except (InvalidInput, PictureError) as error:
-            return photo, [], error.with_traceback(None)
-        if draw:
-            inside = next((photo.relative_to(p) for p in paths if p != photo and photo.is_relative_to(p)), photo.name)
-            drawn = annotate(picture, [(face.box, face.name or _verdict(face), face.match) for face in faces])
-            save_beside_others(drawn, (draw / inside).with_suffix(".jpg"))
-        return photo, faces, None
+            return [(photo, InvalidInput(error.code, error.message))]
+        inside = next((photo.relative_to(p) for p in paths if p != photo and photo.is_relative_to(p)), photo.name)
+        drawn = annotate(picture.enlarged(1.8), [(face.box, face.name or _verdict(face), face.match) for face in faces])
+        save_beside_others(drawn, (draw / inside).with_suffix(".jpg"))
+        return [(photo, faces)]
 
+    threads = min(os.cpu_count() or 1, _MOST_THREADS) + 2
+    step = 1 if draw else min(len(photos) // (4 * threads) + 1, _TOGETHER)
+    batches = (photos[at : at + step] for at in range(0, len(photos), step))
     failed = False
     seen: list[tuple[Path, Decision | None]] = []
     with connect() as client:
         client.status(camera=asking["camera"])  # a bad camera name is one error, and not one for each picture
-        for photo, faces, error in progress(options.overlapped(look, photos, _THREADS), "Identifying", len(photos)):
+        looked = options.overlapped(look_and_draw if draw else look, batches, threads)
+        for photo, result in progress(chain.from_iterable(looked), "Identifying", len(photos)):
+            faces, error = ([], result) if isinstance(result, InvalidInput) else (result, None)
             failed |= error is not None
             if as_json:
-                emit({"source": str(photo), "error": error_record(error), "faces": [asdict(face) for face in faces]})
+                emit({"source": str(photo), "error": error_record(error), "faces": faces})
             elif error:
                 say(f"{photo}: {error}", err=True)
             else:
@@ -100,7 +111,7 @@ def verify(connect: Connect, name: str, photo: Path, as_json: bool, **asking: An
     with connect() as client:
         face = client.verify(name, photo, **asking)
     if as_json:
-        emit({"match": face.match, "score": face.score} | asdict(face))
+        emit({"match": face.match, "score": face.score} | vars(face))
     else:
         verdict = "Match" if face.match else f"No match: {face.reason.replace('_', ' ')}"
         score = "" if face.score is None else f" Score {face.score:.1f}, needed {face.threshold:.1f}."

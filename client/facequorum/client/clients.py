@@ -103,6 +103,7 @@ class Client(_Base):
 
     enroll = _blocking(Operations.enroll)
     identify = _blocking(Operations.identify)
+    identify_all = _blocking(Operations.identify_all)
     verify = _blocking(Operations.verify)
     feedback = _blocking(Operations.feedback)
     people = _blocking(Operations.people)
@@ -147,6 +148,7 @@ class AsyncClient(_Base):
 
     enroll = _awaitable(Operations.enroll)
     identify = _awaitable(Operations.identify)
+    identify_all = _awaitable(Operations.identify_all)
     verify = _awaitable(Operations.verify)
     feedback = _awaitable(Operations.feedback)
     people = _awaitable(Operations.people)

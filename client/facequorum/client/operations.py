@@ -6,7 +6,7 @@ the result.
 
 import hashlib
 import secrets
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -21,7 +21,7 @@ from facequorum.v1 import committee_pb2, face_pb2, gallery_pb2, keys_pb2, recogn
 from facequorum.vision import PictureSource
 from facequorum.vision.pictures import read_file
 
-from .errors import FaceQuorumError, error_for
+from .errors import FaceQuorumError, InvalidInput, error_for
 from .records import Moment, unix_time
 from .results import Decision, Enrolled, Key, Person, Status
 
@@ -30,7 +30,7 @@ Steps = Generator[Message | Callable[[], Any], Any, T]
 Gate = Literal["network", "static", "counted"]
 Role = Literal["device", "enroller", "admin"]
 
-_ENROLLED_TOGETHER = 32
+_ENROLLED_TOGETHER, _ASKED_TOGETHER = 32, 32
 
 
 class Operations:
@@ -84,10 +84,38 @@ class Operations:
         gate: Gate | None = None,
     ) -> Steps[list[Decision]]:
         """A decision for each face, the most prominent first. `picture` is a path, a file's bytes, or RGB pixels."""
+        (result,) = yield from self.identify_all(
+            [picture], camera=camera, cropped=cropped, all_votes=all_votes, gate=gate
+        )
+        if isinstance(result, FaceQuorumError):
+            raise result
+        return result
+
+    def identify_all(
+        self,
+        pictures: Iterable[PictureSource],
+        *,
+        camera: str = "",
+        cropped: bool = False,
+        all_votes: bool = False,
+        gate: Gate | None = None,
+    ) -> Steps[list[list[Decision] | InvalidInput]]:
+        """As `identify` for each picture, in fewer calls. One that cannot be used gets its error, in its place."""
         detector = yield from self.detector()
-        faces = yield lambda: [face_crop(face) for face in vision.find_faces(vision.load(picture), detector, cropped)]
-        query = recognition_pb2.Query(faces=faces, camera=camera, all_votes=all_votes, gate=_gate_kind(gate))
-        return (yield from self._vote(query)) if faces else []
+        asking = partial(recognition_pb2.Query, camera=camera, all_votes=all_votes, gate=_gate_kind(gate))
+        found = (_crops(picture, detector, cropped) for picture in pictures)
+        results: list[list[Decision] | InvalidInput] = []
+        while batch := (yield partial(_next_batch, found)):
+            queries = [asking(faces=faces) for faces in batch if isinstance(faces, list) and faces]
+            answers = iter((yield recognition_pb2.BatchVoteRequest(queries=queries)).answers if queries else ())
+            for faces in batch:
+                if isinstance(faces, InvalidInput) or not faces:
+                    results.append(faces if isinstance(faces, InvalidInput) else [])
+                elif (answer := next(answers)).HasField("error"):
+                    raise error_for(answer.error.code, answer.error.message)
+                else:
+                    results.append((yield from self._merge(answer.votes)))
+        return results
 
     def verify(
         self, name: str, picture: PictureSource, *, camera: str = "", cropped: bool = False, gate: Gate | None = None
@@ -98,7 +126,7 @@ class Operations:
         detector = yield from self.detector()
         face = yield partial(_subject, picture, detector, cropped)
         query = recognition_pb2.Query(faces=[face], camera=camera, claimed_name=name, gate=_gate_kind(gate))
-        return (yield from self._vote(query))[0]
+        return (yield from self._merge((yield recognition_pb2.VoteRequest(query=query))))[0]
 
     def feedback(self, decision_id: str, name: str | None = None, *, stranger: bool = False) -> Steps[dict[str, float]]:
         """Say who a face really was. Gives the trust that its camera now has in each expert."""
@@ -170,15 +198,35 @@ class Operations:
                 withhold(decision, committee_pb2.REASON_UNKNOWN)
         return [Decision.from_proto(decision) for decision in decisions]
 
-    def _vote(self, query: recognition_pb2.Query) -> Steps[list[Decision]]:
-        votes = yield recognition_pb2.VoteRequest(query=query)
-        network = yield from self.network(votes.terms)
-        return (yield from self.report(decide(votes.polls, votes.terms, network)))
+    def _merge(self, votes: recognition_pb2.VoteResponse) -> Steps[list[Decision]]:
+        """The server merges by the same rule, so there is a report to make only where a name has yet to be learned."""
+        decisions = decide(votes.polls, votes.terms, (yield from self.network(votes.terms)))
+        if any(decision.HasField("person") and not decision.person.name for decision in decisions):
+            return (yield from self.report(decisions))
+        return [Decision.from_proto(decision) for decision in decisions]
 
 
 def face_crop(face: vision.Face, lossless: bool = True) -> face_pb2.FaceCrop:
     image = vision.encode_crop(face.crop, lossless)
     return face_pb2.FaceCrop(image=image, size=face.size, box=face_pb2.Box(**face.box._asdict()))
+
+
+def _crops(picture: PictureSource, detector: vision.Detector, cropped: bool) -> list[face_pb2.FaceCrop] | InvalidInput:
+    try:
+        return [face_crop(face, lossless=False) for face in vision.find_faces(vision.load(picture), detector, cropped)]
+    except vision.PictureError as error:
+        return InvalidInput(error.code, error.message)
+
+
+def _next_batch(
+    found: Iterator[list[face_pb2.FaceCrop] | InvalidInput],
+) -> list[list[face_pb2.FaceCrop] | InvalidInput]:
+    batch, faces = [], 0
+    for each in found:
+        batch.append(each)
+        if (faces := faces + (len(each) if isinstance(each, list) else 0)) >= _ASKED_TOGETHER:
+            break
+    return batch
 
 
 def _subject(picture: PictureSource, detector: vision.Detector, cropped: bool) -> face_pb2.FaceCrop:

@@ -24,6 +24,7 @@ class Bench:
 
     def __init__(self, expert: Expert, synthetic: Sequence[Portrait]) -> None:
         self._expert = expert
+        expert.warm_up(synthetic)
         self._desks = {"": Desk(expert, furnish(expert, synthetic))}
 
     def make_templates(self, people: Sequence[Sequence[Portrait]]) -> list[Array]:

@@ -70,6 +70,9 @@ class Expert(ABC):
         """As `describe`, for a first look. An expert may trade a little accuracy for speed here."""
         return self.describe(faces)
 
+    def warm_up(self, faces: Sequence[Portrait]) -> None:  # noqa: B027
+        """Get ready for a long life, given some pictures of nobody."""
+
     def adapt(self, stills: Sequence[Portrait], strangers: Sequence[Portrait]) -> Arrays:
         """Learn about a camera, from good pictures of nobody and from its own faces of people who are not enrolled."""
         return {}

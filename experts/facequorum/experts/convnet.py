@@ -15,7 +15,6 @@ from .descriptors import unit
 
 MODEL = Path(__file__).with_name("convnet.onnx")
 WINDOW = 64
-_HALVES = np.sqrt([[0.5], [0.5]], dtype=np.float32)
 
 
 def window(crop: Array) -> Array:
@@ -43,4 +42,4 @@ class Convnet(Expert):
 
     def _embed(self, windows: Array) -> Array:
         out = self._session.run(None, {"pixels": windows.transpose(0, 3, 1, 2).astype(np.float32, order="C")})[0]
-        return (unit(out.reshape(len(out), 2, -1)) * _HALVES).reshape(len(out), -1)
+        return unit(unit(out.reshape(len(out), 2, -1)).reshape(len(out), -1))  # its two halves count alike

@@ -116,9 +116,13 @@ class EeSvm(Expert):
         weights, is_support = train_exemplars(stills, self._negatives)
         nearness = np.where(is_support, (self._negatives @ stills[..., None])[..., 0], -1)
         support = np.argsort(-nearness, axis=1)[:, :SUPPORT]
-        ranked = np.argsort(nearness.max(1).reshape(PARTS, DRAWN), axis=1)
+        ranked = np.argsort(-self.merit(weights, nearness).reshape(PARTS, DRAWN), axis=1)
         kept = (ranked[:, :KEPT] + DRAWN * np.arange(PARTS)[:, None]).ravel()
         return np.column_stack([kept, support[kept], stills[kept], weights[kept]]).astype(np.float32).ravel()
+
+    def merit(self, weights: Array, nearness: Array) -> Array:
+        """Of each machine, by which they are ranked. This needs no validation faces, and does as well as those."""
+        return -nearness.max(1)
 
     def compare(self, features: Array, templates: Array) -> Array:
         rows = templates.reshape(len(templates), PARTS * KEPT, -1)

@@ -26,7 +26,7 @@ from facequorum.v1 import committee_pb2 as facequorum_dot_v1_dot_committee__pb2
 from facequorum.v1 import face_pb2 as facequorum_dot_v1_dot_face__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1f\x66\x61\x63\x65quorum/v1/recognition.proto\x12\rfacequorum.v1\x1a\x1d\x66\x61\x63\x65quorum/v1/committee.proto\x1a\x18\x66\x61\x63\x65quorum/v1/face.proto\"\xcb\x01\n\x05Query\x12&\n\x05\x66\x61\x63\x65s\x18\x01 \x03(\x0b\x32\x17.facequorum.v1.FaceCrop\x12#\n\x05photo\x18\x02 \x01(\x0b\x32\x14.facequorum.v1.Photo\x12\x0e\n\x06\x63\x61mera\x18\x03 \x01(\t\x12\x14\n\x0c\x63laimed_name\x18\x04 \x01(\t\x12%\n\x04gate\x18\x05 \x01(\x0e\x32\x17.facequorum.v1.GateKind\x12\x11\n\tall_votes\x18\x06 \x01(\x08\x12\x15\n\rdeciding_rate\x18\x07 \x01(\x01\"2\n\x0bVoteRequest\x12#\n\x05query\x18\x01 \x01(\x0b\x32\x14.facequorum.v1.Query\"W\n\x0cVoteResponse\x12\"\n\x05polls\x18\x01 \x03(\x0b\x32\x13.facequorum.v1.Poll\x12#\n\x05terms\x18\x02 \x01(\x0b\x32\x14.facequorum.v1.Terms\"9\n\x12StreamVotesRequest\x12#\n\x05query\x18\x01 \x01(\x0b\x32\x14.facequorum.v1.Query\"t\n\x13StreamVotesResponse\x12,\n\x05votes\x18\x01 \x01(\x0b\x32\x1b.facequorum.v1.VoteResponseH\x00\x12%\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x14.facequorum.v1.ErrorH\x00\x42\x08\n\x06result\"4\n\rDecideRequest\x12#\n\x05query\x18\x01 \x01(\x0b\x32\x14.facequorum.v1.Query\"<\n\x0e\x44\x65\x63ideResponse\x12*\n\tdecisions\x18\x01 \x03(\x0b\x32\x17.facequorum.v1.Decision\"1\n\x07Outcome\x12\x13\n\x0b\x64\x65\x63ision_id\x18\x01 \x01(\t\x12\x11\n\tperson_id\x18\x02 \x01(\t\"9\n\rReportRequest\x12(\n\x08outcomes\x18\x01 \x03(\x0b\x32\x16.facequorum.v1.Outcome\"\x1f\n\x0eReportResponse\x12\r\n\x05names\x18\x01 \x03(\t\"S\n\x0f\x46\x65\x65\x64\x62\x61\x63kRequest\x12\x13\n\x0b\x64\x65\x63ision_id\x18\x01 \x01(\t\x12\x0e\n\x04name\x18\x02 \x01(\tH\x00\x12\x12\n\x08stranger\x18\x03 \x01(\x08H\x00\x42\x07\n\x05truth\"\x8b\x01\n\x10\x46\x65\x65\x64\x62\x61\x63kResponse\x12\x0e\n\x06\x63\x61mera\x18\x01 \x01(\t\x12\x39\n\x05trust\x18\x02 \x03(\x0b\x32*.facequorum.v1.FeedbackResponse.TrustEntry\x1a,\n\nTrustEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x02:\x02\x38\x01\"\x10\n\x0eGetGateRequest\"4\n\x0fGetGateResponse\x12!\n\x04gate\x18\x01 \x01(\x0b\x32\x13.facequorum.v1.Gate\"\x14\n\x12GetDetectorRequest\"$\n\x13GetDetectorResponse\x12\r\n\x05model\x18\x01 \x01(\x0c\x32\xaa\x04\n\x12RecognitionService\x12?\n\x04Vote\x12\x1a.facequorum.v1.VoteRequest\x1a\x1b.facequorum.v1.VoteResponse\x12X\n\x0bStreamVotes\x12!.facequorum.v1.StreamVotesRequest\x1a\".facequorum.v1.StreamVotesResponse(\x01\x30\x01\x12\x45\n\x06\x44\x65\x63ide\x12\x1c.facequorum.v1.DecideRequest\x1a\x1d.facequorum.v1.DecideResponse\x12\x45\n\x06Report\x12\x1c.facequorum.v1.ReportRequest\x1a\x1d.facequorum.v1.ReportResponse\x12K\n\x08\x46\x65\x65\x64\x62\x61\x63k\x12\x1e.facequorum.v1.FeedbackRequest\x1a\x1f.facequorum.v1.FeedbackResponse\x12H\n\x07GetGate\x12\x1d.facequorum.v1.GetGateRequest\x1a\x1e.facequorum.v1.GetGateResponse\x12T\n\x0bGetDetector\x12!.facequorum.v1.GetDetectorRequest\x1a\".facequorum.v1.GetDetectorResponseBH\n\x11org.facequorum.v1B\x10RecognitionProtoP\x01Z\x1a\x66\x61\x63\x65quorum/v1;facequorumv1\xba\x02\x02\x46Qb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1f\x66\x61\x63\x65quorum/v1/recognition.proto\x12\rfacequorum.v1\x1a\x1d\x66\x61\x63\x65quorum/v1/committee.proto\x1a\x18\x66\x61\x63\x65quorum/v1/face.proto\"\xcb\x01\n\x05Query\x12&\n\x05\x66\x61\x63\x65s\x18\x01 \x03(\x0b\x32\x17.facequorum.v1.FaceCrop\x12#\n\x05photo\x18\x02 \x01(\x0b\x32\x14.facequorum.v1.Photo\x12\x0e\n\x06\x63\x61mera\x18\x03 \x01(\t\x12\x14\n\x0c\x63laimed_name\x18\x04 \x01(\t\x12%\n\x04gate\x18\x05 \x01(\x0e\x32\x17.facequorum.v1.GateKind\x12\x11\n\tall_votes\x18\x06 \x01(\x08\x12\x15\n\rdeciding_rate\x18\x07 \x01(\x01\"2\n\x0bVoteRequest\x12#\n\x05query\x18\x01 \x01(\x0b\x32\x14.facequorum.v1.Query\"W\n\x0cVoteResponse\x12\"\n\x05polls\x18\x01 \x03(\x0b\x32\x13.facequorum.v1.Poll\x12#\n\x05terms\x18\x02 \x01(\x0b\x32\x14.facequorum.v1.Terms\"9\n\x12StreamVotesRequest\x12#\n\x05query\x18\x01 \x01(\x0b\x32\x14.facequorum.v1.Query\"t\n\x13StreamVotesResponse\x12,\n\x05votes\x18\x01 \x01(\x0b\x32\x1b.facequorum.v1.VoteResponseH\x00\x12%\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x14.facequorum.v1.ErrorH\x00\x42\x08\n\x06result\"9\n\x10\x42\x61tchVoteRequest\x12%\n\x07queries\x18\x01 \x03(\x0b\x32\x14.facequorum.v1.Query\"H\n\x11\x42\x61tchVoteResponse\x12\x33\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\".facequorum.v1.StreamVotesResponse\"4\n\rDecideRequest\x12#\n\x05query\x18\x01 \x01(\x0b\x32\x14.facequorum.v1.Query\"<\n\x0e\x44\x65\x63ideResponse\x12*\n\tdecisions\x18\x01 \x03(\x0b\x32\x17.facequorum.v1.Decision\"1\n\x07Outcome\x12\x13\n\x0b\x64\x65\x63ision_id\x18\x01 \x01(\t\x12\x11\n\tperson_id\x18\x02 \x01(\t\"9\n\rReportRequest\x12(\n\x08outcomes\x18\x01 \x03(\x0b\x32\x16.facequorum.v1.Outcome\"\x1f\n\x0eReportResponse\x12\r\n\x05names\x18\x01 \x03(\t\"S\n\x0f\x46\x65\x65\x64\x62\x61\x63kRequest\x12\x13\n\x0b\x64\x65\x63ision_id\x18\x01 \x01(\t\x12\x0e\n\x04name\x18\x02 \x01(\tH\x00\x12\x12\n\x08stranger\x18\x03 \x01(\x08H\x00\x42\x07\n\x05truth\"\x8b\x01\n\x10\x46\x65\x65\x64\x62\x61\x63kResponse\x12\x0e\n\x06\x63\x61mera\x18\x01 \x01(\t\x12\x39\n\x05trust\x18\x02 \x03(\x0b\x32*.facequorum.v1.FeedbackResponse.TrustEntry\x1a,\n\nTrustEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x02:\x02\x38\x01\"\x10\n\x0eGetGateRequest\"4\n\x0fGetGateResponse\x12!\n\x04gate\x18\x01 \x01(\x0b\x32\x13.facequorum.v1.Gate\"\x14\n\x12GetDetectorRequest\"$\n\x13GetDetectorResponse\x12\r\n\x05model\x18\x01 \x01(\x0c\x32\xfa\x04\n\x12RecognitionService\x12?\n\x04Vote\x12\x1a.facequorum.v1.VoteRequest\x1a\x1b.facequorum.v1.VoteResponse\x12X\n\x0bStreamVotes\x12!.facequorum.v1.StreamVotesRequest\x1a\".facequorum.v1.StreamVotesResponse(\x01\x30\x01\x12N\n\tBatchVote\x12\x1f.facequorum.v1.BatchVoteRequest\x1a .facequorum.v1.BatchVoteResponse\x12\x45\n\x06\x44\x65\x63ide\x12\x1c.facequorum.v1.DecideRequest\x1a\x1d.facequorum.v1.DecideResponse\x12\x45\n\x06Report\x12\x1c.facequorum.v1.ReportRequest\x1a\x1d.facequorum.v1.ReportResponse\x12K\n\x08\x46\x65\x65\x64\x62\x61\x63k\x12\x1e.facequorum.v1.FeedbackRequest\x1a\x1f.facequorum.v1.FeedbackResponse\x12H\n\x07GetGate\x12\x1d.facequorum.v1.GetGateRequest\x1a\x1e.facequorum.v1.GetGateResponse\x12T\n\x0bGetDetector\x12!.facequorum.v1.GetDetectorRequest\x1a\".facequorum.v1.GetDetectorResponseBH\n\x11org.facequorum.v1B\x10RecognitionProtoP\x01Z\x1a\x66\x61\x63\x65quorum/v1;facequorumv1\xba\x02\x02\x46Qb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -46,30 +46,34 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_STREAMVOTESREQUEST']._serialized_end=511
   _globals['_STREAMVOTESRESPONSE']._serialized_start=513
   _globals['_STREAMVOTESRESPONSE']._serialized_end=629
-  _globals['_DECIDEREQUEST']._serialized_start=631
-  _globals['_DECIDEREQUEST']._serialized_end=683
-  _globals['_DECIDERESPONSE']._serialized_start=685
-  _globals['_DECIDERESPONSE']._serialized_end=745
-  _globals['_OUTCOME']._serialized_start=747
-  _globals['_OUTCOME']._serialized_end=796
-  _globals['_REPORTREQUEST']._serialized_start=798
-  _globals['_REPORTREQUEST']._serialized_end=855
-  _globals['_REPORTRESPONSE']._serialized_start=857
-  _globals['_REPORTRESPONSE']._serialized_end=888
-  _globals['_FEEDBACKREQUEST']._serialized_start=890
-  _globals['_FEEDBACKREQUEST']._serialized_end=973
-  _globals['_FEEDBACKRESPONSE']._serialized_start=976
-  _globals['_FEEDBACKRESPONSE']._serialized_end=1115
-  _globals['_FEEDBACKRESPONSE_TRUSTENTRY']._serialized_start=1071
-  _globals['_FEEDBACKRESPONSE_TRUSTENTRY']._serialized_end=1115
-  _globals['_GETGATEREQUEST']._serialized_start=1117
-  _globals['_GETGATEREQUEST']._serialized_end=1133
-  _globals['_GETGATERESPONSE']._serialized_start=1135
-  _globals['_GETGATERESPONSE']._serialized_end=1187
-  _globals['_GETDETECTORREQUEST']._serialized_start=1189
-  _globals['_GETDETECTORREQUEST']._serialized_end=1209
-  _globals['_GETDETECTORRESPONSE']._serialized_start=1211
-  _globals['_GETDETECTORRESPONSE']._serialized_end=1247
-  _globals['_RECOGNITIONSERVICE']._serialized_start=1250
-  _globals['_RECOGNITIONSERVICE']._serialized_end=1804
+  _globals['_BATCHVOTEREQUEST']._serialized_start=631
+  _globals['_BATCHVOTEREQUEST']._serialized_end=688
+  _globals['_BATCHVOTERESPONSE']._serialized_start=690
+  _globals['_BATCHVOTERESPONSE']._serialized_end=762
+  _globals['_DECIDEREQUEST']._serialized_start=764
+  _globals['_DECIDEREQUEST']._serialized_end=816
+  _globals['_DECIDERESPONSE']._serialized_start=818
+  _globals['_DECIDERESPONSE']._serialized_end=878
+  _globals['_OUTCOME']._serialized_start=880
+  _globals['_OUTCOME']._serialized_end=929
+  _globals['_REPORTREQUEST']._serialized_start=931
+  _globals['_REPORTREQUEST']._serialized_end=988
+  _globals['_REPORTRESPONSE']._serialized_start=990
+  _globals['_REPORTRESPONSE']._serialized_end=1021
+  _globals['_FEEDBACKREQUEST']._serialized_start=1023
+  _globals['_FEEDBACKREQUEST']._serialized_end=1106
+  _globals['_FEEDBACKRESPONSE']._serialized_start=1109
+  _globals['_FEEDBACKRESPONSE']._serialized_end=1248
+  _globals['_FEEDBACKRESPONSE_TRUSTENTRY']._serialized_start=1204
+  _globals['_FEEDBACKRESPONSE_TRUSTENTRY']._serialized_end=1248
+  _globals['_GETGATEREQUEST']._serialized_start=1250
+  _globals['_GETGATEREQUEST']._serialized_end=1266
+  _globals['_GETGATERESPONSE']._serialized_start=1268
+  _globals['_GETGATERESPONSE']._serialized_end=1320
+  _globals['_GETDETECTORREQUEST']._serialized_start=1322
+  _globals['_GETDETECTORREQUEST']._serialized_end=1342
+  _globals['_GETDETECTORRESPONSE']._serialized_start=1344
+  _globals['_GETDETECTORRESPONSE']._serialized_end=1380
+  _globals['_RECOGNITIONSERVICE']._serialized_start=1383
+  _globals['_RECOGNITIONSERVICE']._serialized_end=2017
 # @@protoc_insertion_point(module_scope)

@@ -53,6 +53,18 @@ class StreamVotesResponse(_message.Message):
     error: _face_pb2.Error
     def __init__(self, votes: _Optional[_Union[VoteResponse, _Mapping]] = ..., error: _Optional[_Union[_face_pb2.Error, _Mapping]] = ...) -> None: ...
 
+class BatchVoteRequest(_message.Message):
+    __slots__ = ("queries",)
+    QUERIES_FIELD_NUMBER: _ClassVar[int]
+    queries: _containers.RepeatedCompositeFieldContainer[Query]
+    def __init__(self, queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ...) -> None: ...
+
+class BatchVoteResponse(_message.Message):
+    __slots__ = ("answers",)
+    ANSWERS_FIELD_NUMBER: _ClassVar[int]
+    answers: _containers.RepeatedCompositeFieldContainer[StreamVotesResponse]
+    def __init__(self, answers: _Optional[_Iterable[_Union[StreamVotesResponse, _Mapping]]] = ...) -> None: ...
+
 class DecideRequest(_message.Message):
     __slots__ = ("query",)
     QUERY_FIELD_NUMBER: _ClassVar[int]

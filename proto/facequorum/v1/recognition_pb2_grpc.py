@@ -45,6 +45,11 @@ class RecognitionServiceStub(object):
                 request_serializer=facequorum_dot_v1_dot_recognition__pb2.StreamVotesRequest.SerializeToString,
                 response_deserializer=facequorum_dot_v1_dot_recognition__pb2.StreamVotesResponse.FromString,
                 _registered_method=True)
+        self.BatchVote = channel.unary_unary(
+                '/facequorum.v1.RecognitionService/BatchVote',
+                request_serializer=facequorum_dot_v1_dot_recognition__pb2.BatchVoteRequest.SerializeToString,
+                response_deserializer=facequorum_dot_v1_dot_recognition__pb2.BatchVoteResponse.FromString,
+                _registered_method=True)
         self.Decide = channel.unary_unary(
                 '/facequorum.v1.RecognitionService/Decide',
                 request_serializer=facequorum_dot_v1_dot_recognition__pb2.DecideRequest.SerializeToString,
@@ -85,6 +90,13 @@ class RecognitionServiceServicer(object):
 
     def StreamVotes(self, request_iterator, context):
         """Vote, many times on one stream. Answers come in the order asked.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BatchVote(self, request, context):
+        """Vote on several pictures in one call, which costs less for each.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -137,6 +149,11 @@ def add_RecognitionServiceServicer_to_server(servicer, server):
                     servicer.StreamVotes,
                     request_deserializer=facequorum_dot_v1_dot_recognition__pb2.StreamVotesRequest.FromString,
                     response_serializer=facequorum_dot_v1_dot_recognition__pb2.StreamVotesResponse.SerializeToString,
+            ),
+            'BatchVote': grpc.unary_unary_rpc_method_handler(
+                    servicer.BatchVote,
+                    request_deserializer=facequorum_dot_v1_dot_recognition__pb2.BatchVoteRequest.FromString,
+                    response_serializer=facequorum_dot_v1_dot_recognition__pb2.BatchVoteResponse.SerializeToString,
             ),
             'Decide': grpc.unary_unary_rpc_method_handler(
                     servicer.Decide,
@@ -219,6 +236,33 @@ class RecognitionService(object):
             '/facequorum.v1.RecognitionService/StreamVotes',
             facequorum_dot_v1_dot_recognition__pb2.StreamVotesRequest.SerializeToString,
             facequorum_dot_v1_dot_recognition__pb2.StreamVotesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BatchVote(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/facequorum.v1.RecognitionService/BatchVote',
+            facequorum_dot_v1_dot_recognition__pb2.BatchVoteRequest.SerializeToString,
+            facequorum_dot_v1_dot_recognition__pb2.BatchVoteResponse.FromString,
             options,
             channel_credentials,
             insecure,

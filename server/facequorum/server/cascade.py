@@ -4,7 +4,7 @@ The order is by value for cost, and the margins are those beyond which the full 
 on held-out training people. Each stage has a threshold of its own, fitted for just its experts.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,6 +21,8 @@ class Stage:
     below: float = np.inf
     """or if it is clear and every score is this far below."""
     glance: bool = False
+    final: bool = False
+    """Every face is settled, if all of these experts answer."""
 
     def settles(self, scores: Array, thresholds: Array, conditions: Array) -> Array:
         """For faces x candidates, whether each face is settled."""
@@ -32,22 +34,25 @@ class Stage:
 
 _LEAD, _CLEAR = 1.0, 2.0
 _HARDSHIPS = [CONDITIONS.index(c) for c in ("smallness", "yaw", "side_light", "eyes_covered", "mouth_covered")]
-_NETWORKS = (Convnet.name, Embedding.name)
+_NETWORKS, _QUICK = (Convnet.name, Embedding.name), ("eigenface", "fisherface", "svm")
 WITH_EMBEDDER = (
-    Stage((Convnet.name,), above=1.0, below=3.0, glance=True),
-    Stage(_NETWORKS, above=0.6, below=1.0, glance=True),
+    Stage(_NETWORKS, above=0.4, below=0.9, glance=True),
+    Stage(_NETWORKS + _QUICK, above=0.2, below=0.4),
 )
 WITHOUT = (
     Stage((Convnet.name,), above=1.0, below=3.0, glance=True),
-    Stage((Convnet.name, "fisherface", "svm"), above=0.6, below=2.0, glance=True),
+    Stage((Convnet.name, *_QUICK), above=0.3, below=0.8),
 )
+LEAST_SHARE = 0.01
+"""An expert to which the gate gives less of the weight than this is asked only when everyone is."""
 
 
-def stages(experts: Sequence[str], known: Collection[str]) -> list[Stage]:
-    """The last is everyone. An expert that the gate does not know is in all of them, as its worth is not known."""
+def stages(experts: Sequence[str], shares: Mapping[str, float]) -> list[Stage]:
+    """The last is everyone. `shares` has each expert's usual share of the weight. One that it lacks is always asked."""
+    worthwhile = tuple(expert for expert, share in shares.items() if share >= LEAST_SHARE)
     plan = [
-        replace(stage, experts=tuple(e for e in experts if e in stage.experts or e not in known))
-        for stage in (WITH_EMBEDDER if Embedding.name in experts else WITHOUT)
-        if any(expert in experts and expert in known for expert in stage.experts)
+        replace(stage, experts=tuple(e for e in experts if e in stage.experts or e not in shares))
+        for stage in (*(WITH_EMBEDDER if Embedding.name in experts else WITHOUT), Stage(worthwhile, final=True))
+        if any(expert in experts and expert in shares for expert in stage.experts)
     ]
-    return [*plan, Stage(tuple(experts))]
+    return [*plan, Stage(tuple(experts), final=True)]

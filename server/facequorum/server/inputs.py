@@ -72,7 +72,7 @@ class Probe:
         faults = {
             committee_pb2.REASON_TOO_SMALL: self.size < SMALLEST_FACE,
             committee_pb2.REASON_TOO_DARK: conditions.darkness > 2.3,
-            committee_pb2.REASON_UNCLEAR: self.portrait.faceness < 0.5,
+            committee_pb2.REASON_UNCLEAR: self.portrait.faceness < 0.5 or conditions.misalignment > 1.5,
             committee_pb2.REASON_TOO_BLURRED: conditions.blur > 1.3,
         }
         return next((reason for reason, found in faults.items() if found), committee_pb2.REASON_UNSPECIFIED)

@@ -64,7 +64,7 @@ _KEYS: dict[str, dict[str, Any]] = {
 @dataclass(frozen=True)
 class Models:
     detector: bytes = b""
-    """YuNet, taking any multiple of 32 pixels. Empty where the cascade detects."""
+    """YuNet, taking any multiple of 32 pixels. Empty where our spotter detects."""
     embedder: Embedder | None = None
     note: str = ""
     """What is missing and why, for the operator."""

@@ -53,6 +53,9 @@ class Remembering(Expert):
         for each in (self, *self._twins):
             each._features.clear()
 
+    def warm_up(self, faces: Sequence[Portrait]) -> None:
+        self._expert.warm_up(faces)
+
     def adapted(self, adaptation: Arrays) -> Expert:
         self._twins.append(Remembering(self._expert.adapted(adaptation)))
         return self._twins[-1]

@@ -13,7 +13,7 @@ from facequorum.committee import decide
 from facequorum.committee.feedback import Evidence
 from facequorum.committee.merge import ballots
 from facequorum.committee.thresholds import Tail
-from facequorum.experts import Embedding
+from facequorum.experts import Convnet, Embedding
 from facequorum.experts.domains import Domain, gate_likelihoods
 from facequorum.v1 import committee_pb2 as pb
 from facequorum.vision import Array
@@ -28,6 +28,7 @@ from .ledger import Ledger
 from .rules import Rules
 
 _SCORED_TOGETHER, _TAILS_KEPT = 64, 1024
+_GLANCERS = (Convnet.name, Embedding.name)
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class Pollster:
     def __init__(self, gallery: Gallery, ledger: Ledger, rules: Rules, policy: Policy, experts: Sequence[str]) -> None:
         self._gallery, self._ledger, self._rules, self._policy, self._experts = gallery, ledger, rules, policy, experts
         self.gate = rules.network.to_proto()
-        self._stages = stages(experts, rules.network.experts)
+        self._stages = stages(experts, rules.shares(experts))
         self._no_trial = Trial(Sheet.blank(np.empty((0, 0))), 0)
 
     def answer(self, questions: Sequence[Question], with_trial: bool = True) -> list[Answer | Refusal]:
@@ -125,19 +126,20 @@ class Pollster:
             trust=dict(zip(self._experts, self._evidence(shared, self._experts).trust.tolist(), strict=True)),
             claim=shared.claim,
         )
-        absent, glanced = set(self._experts) - assembly.panel.up(), False
+        absent, glanced = set(self._experts) - assembly.panel.up(), tuple[str, ...]()
         for stage in self._stages[-1:] if shared.all_votes else self._stages:
             is_last = stage is self._stages[-1]
             if not is_last and absent.intersection(stage.experts):
                 continue
             asked = [expert for expert in stage.experts if expert not in absent]
-            sheet = hearing.consult(asked, stage.glance, again=[Embedding.name] * (glanced and not stage.glance))
-            glanced = stage.glance
+            sheet = hearing.consult(asked, stage.glance, again=glanced)
+            glanced = _GLANCERS * stage.glance
             if len(sheet.conditions) and self._gallery.by_id:
                 absent.update(set(asked) - set(sheet.experts))
             terms = self._terms(shared, sheet.experts, absent)
-            settled = np.full(len(sheet.conditions), is_last or not self._gallery.by_id)
-            if not is_last and sheet.experts == stage.experts:
+            complete = sheet.experts == stage.experts
+            settled = np.full(len(sheet.conditions), is_last or (stage.final and complete) or not self._gallery.by_id)
+            if complete and not stage.final:
                 scores = (self._rules.merge(terms, sheet.experts, sheet)[0] - terms.location) / terms.decade
                 settled = stage.settles(scores, self._thresholds(sheet, waiting.values()), sheet.conditions)
             start, rows = 0, list[int]()

@@ -65,9 +65,16 @@ class Rules:
             return counted_weights(accuracy, evidence.successes, evidence.trials)
         return static_weights(accuracy) if gate == pb.GATE_KIND_STATIC else evidence.trust
 
+    def shares(self, experts: Sequence[str]) -> dict[str, float]:
+        """Of the experts that the network knows, each one's share of the weight on the faces that suit it best."""
+        known = [expert for expert in experts if expert in self.network.experts]
+        terms = pb.Terms(gate=pb.GATE_KIND_NETWORK, weights=[1] * len(known))
+        weights = self.merge(terms, known, self._strangers(experts))[1]
+        return dict(zip(known, np.quantile(weights / weights.sum(1, keepdims=True), 0.9, 0).tolist(), strict=True))
+
     def tail(self, terms: pb.Terms, experts: Sequence[str], trial: Trial | None) -> Tail:
         """How high strangers score when these experts are merged with the gate and weights of these terms."""
-        merged, weights = self.merge(terms, experts, self.strangers[-1 if Embedding.name in experts else 0])
+        merged, weights = self.merge(terms, experts, self._strangers(experts))
         tried = self.merge(terms, experts, trial.sheet)[0].max(1) if trial and trial.sheet.scores.size else np.empty(0)
         if trial and trial.strangers and len(tried):
             return stranger_tail(merged.max(1), tried, merged.max(1).std(), trial.strangers)
@@ -79,3 +86,6 @@ class Rules:
         scores = sheet.of(experts)
         weights = weigh(terms, self.network, experts, sheet.conditions, scores)
         return np.einsum("fe,fec->fc", weights, scores), weights
+
+    def _strangers(self, experts: Sequence[str]) -> Sheet:
+        return self.strangers[-1 if Embedding.name in experts else 0]

@@ -71,9 +71,9 @@ def study(crop: Array, size: float = FACE_WIDTH) -> Portrait:
 
 
 def encode_crop(crop: Array, lossless: bool = True) -> bytes:
-    """PNG, about 25 KB, or JPEG, about 6 KB."""
+    """PNG, about 25 KB, or JPEG, about 7 KB."""
     bgr = cv2.cvtColor(crop, cv2.COLOR_RGB2BGR)
-    _, packed = cv2.imencode(".png", bgr) if lossless else cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 92])
+    _, packed = cv2.imencode(".png", bgr) if lossless else cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 95])
     return packed.tobytes()
 
 

@@ -1,9 +1,7 @@
-"""Where faces may be: rough guesses from YuNet or OpenCV's cascade, for the refiner to settle."""
+"""Where faces may be: rough guesses from YuNet or our spotter, for the refiner to settle."""
 
-import threading
 from collections.abc import Iterator
 from itertools import pairwise
-from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import cv2
@@ -11,12 +9,16 @@ import numpy as np
 
 from .geometry import FIVE_POINTS, Array, Similarity, resize
 from .runtime import open_session
+from .spotter import WIDTHS, spot
+
+VIDEO_WARINESS = 3.0
+"""A face that is missed in one frame gets another chance in the next, while a false one would start a track."""
 
 
 class Guess(NamedTuple):
     to_crop: Similarity
-    least_faceness: float = 0.99
-    """How sure the refiner must be that this is a face. It knows few profiles, so a sure detector overrules it."""
+    least_odds: float = 4.6
+    """How sure the refiner must be that this is a face, in log-odds. The surer the detector, the less."""
 
     def after(self, first: Similarity) -> "Guess":
         """The same guess, for the picture from which `first` leads to this one."""
@@ -30,37 +32,36 @@ class Detector(Protocol):
     def detect(self, picture: Array) -> list[Guess]:
         """Guesses at the picture's own scale, the likeliest first."""
 
-    def views(self, longest: int) -> Iterator[list["View"]]:
-        """Ways to look at a photo, in rounds. The search ends with the first round that finds a face."""
+    def views(self, longest: int, scale: float = 1.0) -> Iterator[list["View"]]:
+        """Ways to look at a photo that was decoded at `scale`, in rounds, until one finds a face."""
 
     def video_views(self, longest: int) -> list["View"]:
         """Ways to look at part of a frame, within an edge device's memory."""
 
 
 class View(NamedTuple):
-    """A picture shrunk to `longest`, with a border of `padding` times that, and turned by `roll` radians."""
+    """A picture shrunk to `longest`, with a border of `padding` times that."""
 
     longest: int
     padding: float = 0.0
-    roll: float = 0.0
     tile: int | None = None
     """Search in overlapping pieces of at most this side. A smaller view must then find the large faces."""
+    wariness: float = 0.0
+    """Added to what each guess asks of the refiner."""
 
     def search(self, detector: Detector, picture: Array) -> list[Guess]:
         scale = self.longest / max(picture.shape[:2])
         if min(picture.shape[:2]) * scale < 8:
             return []
         seen, to_seen = resize(picture, scale)
-        if self.padding or self.roll:
-            size = np.array(seen.shape[1::-1])
-            padded = size + 2 * round(self.padding * self.longest)
-            turn = complex(np.exp(1j * self.roll))
-            shift = complex(*padded) / 2 - turn * complex(*size) / 2
-            matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
-            seen = cv2.warpAffine(seen, matrix, padded.tolist(), borderMode=cv2.BORDER_REPLICATE)
-            to_seen = to_seen.then(Similarity(turn, shift))
+        if border := round(self.padding * self.longest):
+            seen = cv2.copyMakeBorder(seen, border, border, border, border, cv2.BORDER_REPLICATE)
+            to_seen = to_seen.then(Similarity(1, border * (1 + 1j)))
         return [
-            guess.after(to_seen.then(Similarity(1, -complex(columns.start, rows.start))))
+            Guess(
+                to_seen.then(Similarity(1, -complex(columns.start, rows.start))).then(guess.to_crop),
+                guess.least_odds + self.wariness,
+            )
             for rows in _pieces(seen.shape[0], self.tile)
             for columns in _pieces(seen.shape[1], self.tile)
             for guess in detector.detect(seen[rows, columns])
@@ -79,20 +80,23 @@ class YuNet:
     smallest = 14.0
     STRIDES = (8, 16, 32)
     TILE = 384
+    ENOUGH = 0.7
+    """At this scale it still finds every face that is wide enough to be given a name."""
     PLAUSIBLE, CERTAIN = 0.5, 0.85
 
     def __init__(self, model: bytes) -> None:
         self._session = open_session(model)
         self._outputs = [f"{part}_{stride}" for stride in self.STRIDES for part in ("cls", "obj", "bbox", "kps")]
 
-    def views(self, longest: int) -> Iterator[list[View]]:
+    def views(self, longest: int, scale: float = 1.0) -> Iterator[list[View]]:
+        first = min(max(round(longest * min(self.ENOUGH / scale, 1)), 128), 1280)
         # YuNet was trained on faces of 10 to 300 pixels, so large ones need a smaller view.
-        yield [View(min(max(longest, 128), 1280)), *([View(256)] if longest > 480 else [])]
-        yield [View(96, padding=0.33), View(256, padding=0.12)]
+        yield [View(first), *([View(192)] if first > 480 else [])]
+        yield [View(96, padding=0.33), View(256, padding=0.12), *([View(min(2 * first, 1280))] if first < 900 else [])]
 
     def video_views(self, longest: int) -> list[View]:
-        whole = next(self.views(longest))[0]
-        return [whole._replace(tile=self.TILE), View(256)] if whole.longest > self.TILE else [whole]
+        whole = View(min(max(longest, 128), 1280), wariness=VIDEO_WARINESS)
+        return [whole._replace(tile=self.TILE), whole._replace(longest=256)] if whole.longest > self.TILE else [whole]
 
     def detect(self, picture: Array) -> list[Guess]:
         height, width = picture.shape[:2]
@@ -110,32 +114,29 @@ class YuNet:
             scores += score[cells].tolist()
             points += list((keys[cells].reshape(-1, 5, 2) + corner[:, None]) @ np.array([1, 1j]) * stride)
         kept = cv2.dnn.NMSBoxes(boxes, scores, self.PLAUSIBLE, 0.3)
-        return [Guess(Similarity.fit(points[i], FIVE_POINTS), 0 if scores[i] > self.CERTAIN else 0.9) for i in kept]
+        return [
+            Guess(Similarity.fit(points[i], FIVE_POINTS), -np.inf if scores[i] > self.CERTAIN else 2.2) for i in kept
+        ]
 
 
-class Cascade(threading.local):
-    """The Haar cascade that ships with OpenCV. A classifier is not thread-safe, so each thread has its own."""
+class Spotter:
+    """Our own detector. Twice its log-odds and the refiner's must add up to `ENOUGH`."""
 
-    smallest = 20.0
+    smallest = WIDTHS[0]
+    PLAUSIBLE, ENOUGH = -1.5, 10.0
 
-    def __init__(self) -> None:
-        path = Path(cv2.__file__).with_name("data") / "haarcascade_frontalface_alt2.xml"
-        self._classifier = cv2.CascadeClassifier(str(path))
-
-    def views(self, longest: int) -> Iterator[list[View]]:
-        yield [View(min(max(longest, 128), 960))]
-        yield [View(min(max(longest, 128), 240), padding=0.15, roll=roll) for roll in (0, -0.4, 0.4)]
+    def views(self, longest: int, scale: float = 1.0) -> Iterator[list[View]]:
+        yield [View(first := min(max(longest, 128), 1280))]
+        yield [View(128, padding=0.25), View(3 * first // 2 if first < 850 else first, wariness=-2)]
 
     def video_views(self, longest: int) -> list[View]:
-        return next(self.views(longest))
+        return [View(min(max(longest, 128), 1280), wariness=VIDEO_WARINESS)]
 
     def detect(self, picture: Array) -> list[Guess]:
-        grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
-        boxes, votes = self._classifier.detectMultiScale2(grey, scaleFactor=1.15, minNeighbors=1, minSize=(24, 24))
-        ranked = sorted(zip(votes, map(tuple, boxes), strict=True), reverse=True)
-        return [Guess(Similarity.around(complex(x + w / 2, y + 0.53 * h), 0.76 * w)) for _, (x, y, w, h) in ranked]
+        found = spot(picture, self.PLAUSIBLE)
+        return [Guess(to_crop, max(self.ENOUGH - 2 * odds, 2)) for odds, to_crop in found]
 
 
 def open_detector(model: bytes) -> Detector:
-    """YuNet from its model, or the cascade if there is none."""
-    return YuNet(model) if model else Cascade()
+    """YuNet from its model, or the spotter if there is none."""
+    return YuNet(model) if model else Spotter()

@@ -15,6 +15,8 @@ FACE_HEIGHT = 108.0
 TRUSTED = 0.9
 """Below this faceness, the detector's alignment is likelier to be right than the refiner's."""
 MAX_FACES = 256
+DETAILED = 60
+"""The width from which a face loses nothing that the experts use, in pixels."""
 DOMINANCE = 2.0
 """How many times more prominent than any other a face must be, to count as a photo's subject."""
 
@@ -36,10 +38,12 @@ def find_faces(picture: Picture, detector: Detector, cropped: bool = False) -> l
     """The faces of a picture, the most prominent first. With `cropped`, the picture is taken to be one tight face."""
     if cropped:
         return [_cut(picture, _settle_whole(picture.pixels)[0])]
-    for views in detector.views(max(picture.pixels.shape[:2])):
-        guesses = (guess for view in views for guess in view.search(detector, picture.pixels))
-        if faces := settle(picture, guesses):
-            return sorted(faces, key=lambda face: -face.prominence)
+    faces = _search(picture, detector)
+    if picture.file and min((face.size for face in faces), default=0) * picture.scale < DETAILED:
+        # The reduced picture has too little of some face, and may have lost a smaller one.
+        faces = _search(picture.enlarged(2), detector)
+    if faces:
+        return sorted(faces, key=lambda face: -face.prominence)
     # Detectors miss a face that overflows the frame. Here the refiner has no second opinion, so it must be sure.
     to_crop, reading = _settle_whole(picture.pixels)
     return [_cut(picture, to_crop)] if reading.faceness > 0.999 and reading.error < 2.5 else []
@@ -57,7 +61,7 @@ def settle(picture: Picture, guesses: Iterable[Guess]) -> list[Face]:
         if not is_new(guess.to_crop):
             continue
         to_crop, reading = refine(picture.pixels, guess.to_crop)
-        if reading.faceness < guess.least_faceness:
+        if reading.odds < guess.least_odds:
             continue
         if reading.faceness < TRUSTED:
             to_crop = guess.to_crop
@@ -76,6 +80,13 @@ def subject(faces: Sequence[Face]) -> Face:
         message = f"The picture has {len(faces)} faces and none is clearly the main one: crop it to one person."
         raise PictureError("SEVERAL_FACES", message)
     return faces[0]
+
+
+def _search(picture: Picture, detector: Detector) -> list[Face]:
+    for views in detector.views(max(picture.pixels.shape[:2]), picture.scale):
+        if faces := settle(picture, (guess for view in views for guess in view.search(detector, picture.pixels))):
+            return faces
+    return []
 
 
 def _settle_whole(pixels: Array) -> tuple[Similarity, Reading]:

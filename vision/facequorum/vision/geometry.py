@@ -99,10 +99,13 @@ def mirror(landmarks: Array) -> Array:
     return CROP - 1 - landmarks[..., _MIRROR_ORDER].conj()
 
 
-def warp(picture: Array, to_crop: Similarity, size: int = CROP) -> Array:
-    """Cut a crop out of a picture. A large face is first shrunk by averaging, which keeps it from aliasing."""
+def warp(picture: Array, to_crop: Similarity, size: int = CROP, smooth: bool = False) -> Array:
+    """Cut a crop out of a picture. A large face is first shrunk by averaging, which keeps it from aliasing.
+
+    `smooth` is quicker, and will do for a crop that is to be halved.
+    """
     scale = abs(to_crop.factor)
-    if scale < 0.75:
+    if scale < (0.4 if smooth else 0.75):
         corners = to_crop.inverse()(np.array([0, size, size * 1j, size + size * 1j]))
         height, width = picture.shape[:2]
         left, right = np.clip([corners.real.min() - 2 / scale, corners.real.max() + 2 / scale], 0, width).astype(int)
@@ -112,7 +115,8 @@ def warp(picture: Array, to_crop: Similarity, size: int = CROP) -> Array:
             to_crop = Similarity(1, -complex(left, top)).then(to_small).inverse().then(to_crop)
     a, b = to_crop
     matrix = np.array([[a.real, -a.imag, b.real], [a.imag, a.real, b.imag]])
-    return cv2.warpAffine(picture, matrix, (size, size), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    how = cv2.INTER_LINEAR if smooth else cv2.INTER_CUBIC
+    return cv2.warpAffine(picture, matrix, (size, size), flags=how, borderMode=cv2.BORDER_REPLICATE)
 
 
 def resize(picture: Array, scale: float) -> tuple[Array, Similarity]:

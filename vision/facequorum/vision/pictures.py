@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +14,8 @@ from .geometry import Array
 
 MAX_BYTES = 200_000_000
 MAX_PIXELS = 120_000_000
-ENOUGH_PIXELS = 1800
-"""A large JPEG is decoded at a half, a quarter or an eighth while its longer side stays above this."""
+ENOUGH_PIXELS = 1000
+"""A large JPEG is first decoded at a half, a quarter or an eighth, while its longer side is at least this."""
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "HEIF", "AVIF")
 
 pi_heif.register_heif_opener()
@@ -28,11 +28,17 @@ class Picture:
     """Upright RGB, height x width x 3, uint8."""
     scale: float = 1.0
     """The size of `pixels` over that of the picture in the file."""
+    file: bytes = field(default=b"", repr=False)
+    """Kept where `scale` is under 1."""
 
     def __post_init__(self) -> None:
         if self.pixels.dtype != np.uint8 or self.pixels.shape[2:] != (3,) or not self.pixels.size:
             found = f"{self.pixels.dtype} of shape {self.pixels.shape}"
             raise PictureError("UNREADABLE_PICTURE", f"Pixels must be RGB uint8, height x width x 3, not {found}.")
+
+    def enlarged(self, times: float) -> "Picture":
+        """Decoded again with at least this many times the detail, or with all that there is."""
+        return decode(self.file, enough=round(times * max(self.pixels.shape))) if self.file and times > 1 else self
 
 
 PictureSource = Picture | Array | bytes | str | Path
@@ -56,7 +62,7 @@ def read_file(path: Path) -> bytes:
         raise PictureError("UNREADABLE_PICTURE", f"Cannot read the file: {error.strerror}.") from error
 
 
-def decode(data: bytes, max_pixels: int = MAX_PIXELS) -> Picture:
+def decode(data: bytes, max_pixels: int = MAX_PIXELS, enough: int = ENOUGH_PIXELS) -> Picture:
     _check_size(len(data))
     too_large = PictureError("PICTURE_TOO_LARGE", f"The picture is too large: the limit is {max_pixels:,} pixels.")
     try:
@@ -64,9 +70,9 @@ def decode(data: bytes, max_pixels: int = MAX_PIXELS) -> Picture:
         if image.width * image.height > max_pixels:
             raise too_large
         longest = max(image.size)
-        image.draft(None, (image.width * ENOUGH_PIXELS // longest or 1, image.height * ENOUGH_PIXELS // longest or 1))
+        image.draft(None, (image.width * enough // longest or 1, image.height * enough // longest or 1))
         upright = ImageOps.exif_transpose(image) if image.getexif().get(ExifTags.Base.Orientation, 1) != 1 else image
-        return Picture(_rgb(upright), max(upright.size) / longest)
+        return Picture(_rgb(upright), max(upright.size) / longest, data if max(upright.size) < longest else b"")
     except PictureError:
         raise
     except Image.DecompressionBombError as error:

@@ -1,5 +1,6 @@
-"""Our landmark regressor: a small network that reads a roughly aligned crop. `tools/refiner` trains it."""
+"""Our landmark regressor: a small network that reads a roughly aligned crop. `tools/networks` trains it."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,7 @@ WINDOW = 64
 OFFSET_UNIT = 8.0
 """The network gives each landmark's offset from the mean shape, in this many crop pixels."""
 MAX_PASSES = 5
+HOPELESS = -4.0
 SETTLED = 2.0
 """Refining ends when a pass moves the face by less than this many crop pixels."""
 
@@ -27,9 +29,14 @@ class Reading:
     landmarks: Array
     error: float
     """The expected error of a landmark, in crop pixels."""
-    faceness: float
+    odds: float
+    """That it is a face, as a logarithm."""
     eyes_covered: float
     mouth_covered: float
+
+    @property
+    def faceness(self) -> float:
+        return 0.5 + 0.5 * math.tanh(self.odds / 2)
 
 
 def window(grey_crop: Array) -> Array:
@@ -44,22 +51,23 @@ def _session() -> Any:
     return open_session(MODEL.read_bytes())
 
 
-def read(crop: Array) -> Reading:
-    """The mean of the network's answers for an RGB crop and for its mirror image."""
+def read(crop: Array, twice: bool = True) -> Reading:
+    """What the network sees in an RGB crop; `twice`, averaged with what it sees in the mirror image."""
     plain = window(cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY))
-    out = _session().run(None, {"window": np.stack([plain, plain[:, ::-1]])[:, None]})[0].astype(float)
-    shapes = MEAN_SHAPE + OFFSET_UNIT * (out[:, 4::2] + 1j * out[:, 5::2])
-    log_error, *logits = out[:, :4].mean(0)
-    face, eyes, mouth = (0.5 + 0.5 * np.tanh(np.array(logits) / 2)).tolist()
-    return Reading((shapes[0] + mirror(shapes[1])) / 2, OFFSET_UNIT * float(np.exp(log_error)), face, eyes, mouth)
+    windows = np.array([plain, plain[:, ::-1]] if twice else [plain])
+    out = _session().run(None, {"grey": windows[:, None]})[0]
+    shapes = MEAN_SHAPE + OFFSET_UNIT * np.ascontiguousarray(out[:, 4:]).view(np.complex64)
+    log_error, odds, *covers = ((out[0, :4] + out[-1, :4]) / 2).tolist()
+    landmarks = (shapes[0] + mirror(shapes[1])) / 2 if twice else shapes[0]
+    return Reading(landmarks, OFFSET_UNIT * math.exp(log_error), odds, *(0.5 + 0.5 * math.tanh(c / 2) for c in covers))
 
 
 def refine(picture: Array, to_crop: Similarity) -> tuple[Similarity, Reading]:
     """Improve a rough alignment until it settles. Also gives the last reading."""
     for attempt in range(MAX_PASSES):
-        reading = read(warp(picture, to_crop))
+        reading = read(warp(picture, to_crop, smooth=True), twice=attempt > 0)
         step = alignment(reading.landmarks)
         to_crop = to_crop.then(step)
-        if attempt and np.abs(step(MEAN_SHAPE) - MEAN_SHAPE).mean() < SETTLED:
+        if attempt and (reading.odds < HOPELESS or np.abs(step(MEAN_SHAPE) - MEAN_SHAPE).mean() < SETTLED):
             break
     return to_crop, reading

@@ -21,8 +21,6 @@ LOST_SECONDS = 1.5
 SMALLEST_FACE = 20
 CROWDED = 1.3
 """With another face within this many widths, a face may be partly hidden, or change places with it."""
-WARINESS = 20
-"""Unsure guesses are allowed this much less doubt than in a photo: a face missed now gets another chance."""
 MOVED = 10
 """The change in a thumbnail's grey level that counts as motion."""
 
@@ -93,10 +91,7 @@ class Tracker:
         longest = round(max(part.shape[:2]) * min(self.detector.smallest / self.smallest_face, 1))
         views = self.detector.video_views(longest)
         inward = Similarity(1, -complex(left, top))
-        guesses = [guess.after(inward) for view in views for guess in view.search(self.detector, part)]
-        return [
-            g._replace(least_faceness=1 - (1 - g.least_faceness) / WARINESS) if g.least_faceness else g for g in guesses
-        ]
+        return [guess.after(inward) for view in views for guess in view.search(self.detector, part)]
 
     def _moved(self, before: Array, thumbnail: Array) -> Zone | None:
         """Around all that changed within the zone."""

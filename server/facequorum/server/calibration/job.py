@@ -120,14 +120,18 @@ class Job:
 
     def _try(self, site: Site) -> None:
         faces, sheets, size = self._store.faces(self._camera), [], len(self._engine.gallery.by_id)
-        for at in range(0, len(faces), _FACES_A_ROUND):
-            self._report(0.85 + 0.15 * at / len(faces), "Setting the camera's threshold.")
-            strangers = portraits(faces[at : at + _FACES_A_ROUND])
+        kinds = [face for face in faces if not face.resembles], [face for face in faces if face.resembles]
+        rounds = [kind[at : at + _FACES_A_ROUND] for kind in kinds for at in range(0, len(kind), _FACES_A_ROUND)]
+        for done, some in enumerate(rounds):
+            self._report(0.85 + 0.15 * done / len(rounds), "Setting the camera's threshold.")
+            strangers = portraits(some)
             with self._engine.reading:
                 if site.missing or size != len(self._engine.gallery.by_id) or site not in self._assembly.sites.values():
                     raise Overtaken
                 sheets.append(
-                    self._assembly.hear(strangers, site=site.key, trial=True).consult(self._assembly.panel.scans)
+                    self._assembly.hear(strangers, site=site.key, trial=not some[0].resembles).consult(
+                        self._assembly.panel.scans
+                    )
                 )
         sheet = Sheet.join(sheets)
         anonymous = Sheet(sheet.experts, sheet.conditions[: len(faces) * bool(size)], sheet.people[:0], sheet.scores)

@@ -1,7 +1,7 @@
 """What the committee, and each system that it is compared with, makes of a face."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import cast
 
 import numpy as np
@@ -46,11 +46,27 @@ class Case:
     picture: bytes = b""
 
 
-class Judge:
-    """Puts faces to the engine, and scores them against everyone again for each system that it is compared with."""
+class Listener:
+    """Puts faces to the engine."""
 
     def __init__(self, engine: Engine, camera: str) -> None:
-        self._engine, experts, rules = engine, engine.experts, engine.rules
+        self._engine, self._camera = engine, camera
+
+    def hear(self, faces: Sequence[tuple[Row, Probe]]) -> Iterator[Case]:
+        answers = cast(list[Answer], self._engine.vote([Question([probe], self._camera) for _, probe in faces]))
+        for (row, probe), answer in zip(faces, answers, strict=True):
+            (decision,) = answer.decisions
+            best = decision.candidates[0]
+            opinion = Opinion(best.name, best.score, decision.HasField("person"), 1 if best.name == row.person else 2)
+            yield Case(row, decision, {"committee": opinion}, vision.encode_crop(probe.portrait.crop, lossless=False))
+
+
+class Judge(Listener):
+    """Also scores each face against everyone again, for verification and for each system that it is compared with."""
+
+    def __init__(self, engine: Engine, camera: str) -> None:
+        super().__init__(engine, camera)
+        experts, rules = engine.experts, engine.rules
         unknowing = Evidence.gather([], experts, 0)
         systems = {
             f"gates/{name}": (experts, pb.Terms(gate=gate, weights=rules.weights(gate, experts, unknowing).tolist()))
@@ -59,11 +75,7 @@ class Judge:
         systems["average"] = experts, pb.Terms(weights=[1] * len(experts))
         systems |= {f"experts/{expert}": ([expert], pb.Terms(weights=[1])) for expert in experts}
         site = engine.gallery.assembly.site(camera)
-        trial, self._camera, self._site = (
-            site.trial if site else engine.gallery.assembly.trial(),
-            camera,
-            site.key if site else "",
-        )
+        self._site, trial = (site.key, site.trial) if site else ("", engine.gallery.assembly.trial())
         self._systems = {name: (who, terms, rules.tail(terms, who, trial)) for name, (who, terms) in systems.items()}
         self._own = next(f"gates/{name}" for name, gate in GATES.items() if gate == engine.policy.gate)
 
@@ -71,21 +83,18 @@ class Judge:
         if not faces:
             return
         engine = self._engine
-        answers = cast(list[Answer], engine.vote([Question([probe], self._camera) for _, probe in faces]))
-        sheet = engine.gallery.assembly.poll([probe.portrait for _, probe in faces], self._site, length=MOST_CLAIMS)
+        sheet = engine.gallery.assembly.poll([probe.portrait for _, probe in faces], self._site, MOST_CLAIMS)
         merged = {name: engine.rules.merge(terms, who, sheet)[0] for name, (who, terms, _) in self._systems.items()}
-        for index, ((row, probe), answer) in enumerate(zip(faces, answers, strict=True)):
+        for index, ((row, probe), case) in enumerate(zip(faces, super().hear(faces), strict=True)):
             names = np.array([engine.gallery.by_id[person].name for person in sheet.people[index]])
             opinions = {
                 name: self._opinion(merged[name][index], tail, names, row, bool(probe.veto))
                 for name, (_, _, tail) in self._systems.items()
             }
-            (decision,) = answer.decisions
-            best, own = decision.candidates[0], opinions[self._own]
-            rank = 1 if best.name == row.person else max(own.rank, 2)
-            named = decision.HasField("person")
-            opinions["committee"] = Opinion(best.name, best.score, named, rank, own.true_claim, own.false_claims)
-            yield Case(row, decision, opinions, vision.encode_crop(probe.portrait.crop, lossless=False))
+            heard, own = case.opinions["committee"], opinions[self._own]
+            rank = max(own.rank, 2) if heard.rank > 1 else 1
+            opinions["committee"] = replace(heard, rank=rank, true_claim=own.true_claim, false_claims=own.false_claims)
+            yield replace(case, opinions=opinions)
 
     def _opinion(self, merged: Array, tail: Tail, names: Array, row: Row, vetoed: bool) -> Opinion:
         people = len(self._engine.gallery.by_id)

@@ -93,6 +93,8 @@ def summarise(run: Run) -> dict[str, Any]:
     outcomes = {system: Outcomes(run.cases, system) for system in run.systems}
     figures = {name: o.identification() | o.verification(run.policy.verify_rate) for name, o in outcomes.items()}
     committee = outcomes["committee"]
+    if len(outcomes) == 1:
+        return committee.identification() | {"probes": int(committee.probe.sum()), "intervals": committee.intervals()}
 
     def group(prefix: str) -> dict[str, Any]:
         return {name.removeprefix(prefix): found for name, found in figures.items() if name.startswith(prefix)}

@@ -23,7 +23,7 @@ from ..models import Models
 from ..panel import LocalPanel, Remembering
 from ..polling import Policy
 from ..progress import Progress, silent
-from .judge import GATES, Case, Judge, Opinion
+from .judge import GATES, Case, Judge, Listener, Opinion
 from .protocols import Protocol, Row
 from .videos import hear_video
 
@@ -51,11 +51,14 @@ def run(
     policy: Policy,
     cropped: bool = False,
     progress: Progress = silent,
+    compared: bool = True,
 ) -> Run:
+    """Unless `compared`, only the committee's identifications are measured, which is several times quicker."""
     made = recipes(background, models.embedder)
     experts = {name: Remembering(recipe.build()) for name, recipe in made.items()}
     detector, synthetic = vision.open_detector(models.detector), background.synthetic_faces()
-    result = Run(policy, ["committee", *(f"gates/{g}" for g in GATES), "average", *(f"experts/{e}" for e in experts)])
+    others = [*(f"gates/{gate}" for gate in GATES), "average", *(f"experts/{expert}" for expert in experts)]
+    result = Run(policy, ["committee", *others * compared])
 
     def read(row: Row) -> Probe | None:
         try:
@@ -90,7 +93,7 @@ def run(
                 raise Refusal("INVALID_REQUEST", f"Nobody could be enrolled. {' '.join(result.problems[:1])}")
             if footage := [row for row in protocol if row.role == "calibrate"]:
                 _calibrate(engine, _footage(footage, detector, cropped, result), result)
-            judge = Judge(engine, CAMERA)
+            judge = (Judge if compared else Listener)(engine, CAMERA)
             for group in in_groups([tests[at : at + _TOGETHER] for at in range(0, len(tests), _TOGETHER)], "Testing"):
                 cases = judge.hear([(row, probe) for row, probe in group if probe])
                 result.cases += [next(cases) if probe else Case(row) for row, probe in group]
@@ -102,7 +105,7 @@ def run(
     return result
 
 
-def _watch(row: Row, judge: Judge, engine: Engine, detector: vision.Detector, result: Run) -> None:
+def _watch(row: Row, judge: Listener, engine: Engine, detector: vision.Detector, result: Run) -> None:
     try:
         faces, decision = hear_video(row.path, engine, detector, CAMERA)
     except vision.PictureError as error:

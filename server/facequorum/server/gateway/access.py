@@ -15,7 +15,8 @@ from ..store import Key, KeyStore
 from .limits import Limits
 
 _LEAST_ROLE = dict.fromkeys(
-    ["Vote", "StreamVotes", "Decide", "Report", "Feedback", "GetGate", "GetDetector", "GetStatus"], ROLE_DEVICE
+    ["Vote", "StreamVotes", "BatchVote", "Decide", "Report", "Feedback", "GetGate", "GetDetector", "GetStatus"],
+    ROLE_DEVICE,
 ) | {"Enroll": ROLE_ENROLLER}
 """Any other RPC needs an admin."""
 CODE_LIFE, SESSION_LIFE = 3600.0, 7 * 86400.0

@@ -76,7 +76,7 @@ class Batcher:
         queue.jobs.append(job := _Job(read, device, cost, time.monotonic() + _TOO_LATE_SHARE * seconds, done))
         self._queues[device] = queue
         self._count(queue, job, +1)
-        self._dispatch()
+        done.get_loop().call_soon(self._dispatch)  # after the others that came with it
         return await job.done
 
     def close(self) -> None:

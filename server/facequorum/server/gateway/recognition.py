@@ -1,6 +1,6 @@
 """RecognitionService."""
 
-from asyncio import to_thread
+from asyncio import gather, to_thread
 from collections.abc import AsyncIterator
 from functools import partial
 
@@ -18,6 +18,7 @@ from .batcher import Batcher
 from .calls import SECONDS_LEFT
 from .snapshots import Snapshots
 
+MOST_QUERIES = 64
 _PHOTO_COST, _BYTES_A_FACE = 2, 100_000
 """How much work a photo is taken to be, in aligned faces, before it has been opened."""
 
@@ -31,7 +32,7 @@ class RecognitionService:
         self._engine, self._batcher, self._detector, self._detector_model = engine, batcher, detector, detector_model
         self._snapshots = snapshots
 
-    async def Vote(self, request: pb.VoteRequest | pb.StreamVotesRequest, caller: Caller) -> pb.VoteResponse:
+    async def Vote(self, request: pb.VoteRequest, caller: Caller) -> pb.VoteResponse:
         answer = await self._ask(request.query, caller)
         return pb.VoteResponse(polls=answer.polls, terms=answer.terms)
 
@@ -39,11 +40,12 @@ class RecognitionService:
         self, requests: AsyncIterator[pb.StreamVotesRequest], caller: Caller
     ) -> AsyncIterator[pb.StreamVotesResponse]:
         async for request in requests:
-            try:
-                response = pb.StreamVotesResponse(votes=await self.Vote(request, caller))
-            except (Refusal, PictureError) as error:
-                response = pb.StreamVotesResponse(error=face_pb2.Error(code=error.code, message=error.message))
-            yield response
+            yield await self._votes_or_error(request.query, caller)
+
+    async def BatchVote(self, request: pb.BatchVoteRequest, caller: Caller) -> pb.BatchVoteResponse:
+        if len(request.queries) > MOST_QUERIES:
+            raise Refusal("INVALID_REQUEST", f"Send at most {MOST_QUERIES} queries at once.")
+        return pb.BatchVoteResponse(answers=await gather(*(self._votes_or_error(q, caller) for q in request.queries)))
 
     async def Decide(self, request: pb.DecideRequest, caller: Caller) -> pb.DecideResponse:
         return pb.DecideResponse(decisions=(await self._ask(request.query, caller)).decisions)
@@ -69,6 +71,13 @@ class RecognitionService:
 
     async def GetDetector(self, request: pb.GetDetectorRequest, caller: Caller) -> pb.GetDetectorResponse:
         return pb.GetDetectorResponse(model=self._detector_model)
+
+    async def _votes_or_error(self, query: pb.Query, caller: Caller) -> pb.StreamVotesResponse:
+        try:
+            answer = await self._ask(query, caller)
+        except (Refusal, PictureError) as error:
+            return pb.StreamVotesResponse(error=face_pb2.Error(code=error.code, message=error.message))
+        return pb.StreamVotesResponse(votes=pb.VoteResponse(polls=answer.polls, terms=answer.terms))
 
     async def _ask(self, query: pb.Query, caller: Caller) -> Answer:
         if len(query.faces) > MAX_FACES:

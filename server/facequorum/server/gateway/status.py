@@ -30,7 +30,7 @@ class StatusService:
             ready=self._ready(),
             people=len(self._engine.gallery.by_id),
             version=self._version,
-            detector="yunet" if self._models.detector else "cascade",
+            detector="yunet" if self._models.detector else "spotter",
             gate=policy.gate,
             identify_false_alarm_rate=policy.identify_rate,
             verify_false_alarm_rate=policy.verify_rate,

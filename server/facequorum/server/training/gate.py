@@ -47,7 +47,9 @@ def fit_network(rehearsals: Sequence[Rehearsal]) -> GatingNetwork:
     experts = max((rehearsal.sheet.experts for rehearsal in rehearsals), key=len)
     rng = np.random.default_rng(0)
     rows = [(r, r.sheet.experts, thin) for r in rehearsals for thin in (0, ABSENCE)]
-    rows += [(r, stage.experts, 0) for r in rehearsals for stage in stages(r.sheet.experts, experts)[1:-1]]
+    rows += [
+        (r, stage.experts, 0) for r in rehearsals for stage in stages(r.sheet.experts, dict.fromkeys(experts, 1))[:-2]
+    ]
     scores = np.concatenate([_padded(r.sheet.of(experts)) for r, *_ in rows]).astype(np.float32)
     answered = np.concatenate(
         [np.isin(experts, asked) & (rng.random((len(r.truth), len(experts))) >= thin) for r, asked, thin in rows]
