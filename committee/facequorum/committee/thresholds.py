@@ -18,6 +18,7 @@ PRIOR_PEOPLE = 1.0
 PRIOR_PEOPLE_FOR_SPREAD = 12.0
 SAFETY = 1.5
 """The operator's rate is a limit, and the tail is an estimate, so thresholds aim this many times lower."""
+MOST_SET_ASIDE, ANCHOR = 0.15, 0.7
 MAX_CLAIM_GALLERY = 300
 """In verification, a larger gallery lowers the threshold no further: the fit holds only in the tail."""
 
@@ -31,14 +32,11 @@ class Tail(NamedTuple):
         return Tail(self.location - self.decade * np.log10(np.clip(people, 1, MAX_CLAIM_GALLERY)), self.decade)
 
 
-def stranger_tail(background: Array, trial: Array, doubt: float, people: int = 0) -> Tail:
+def stranger_tail(background: Array, trial: Array, doubt: float) -> Tail:
     """From the best merged scores of background strangers on their own gallery, and of the trial on this one.
 
     `doubt` is how much higher strangers may score here for sharing a camera with the gallery, until the trial tells.
-    `people` is how many the trial had, if not one for each score.
     """
-    start = np.quantile(background, 1 - TAIL)
-    decade = float((background[background >= start] - start).mean() * np.log(10))
     mean, deviation, count = background.mean(), background.std(), len(trial)
     # A person enrolled under two names is no stranger to the gallery, and must not set its threshold.
     if count > 4:
@@ -46,13 +44,35 @@ def stranger_tail(background: Array, trial: Array, doubt: float, people: int = 0
         trial = trial.clip(max=median + 4 * max(deviation, (high - low) / 1.35 if count > 20 else 0))
     else:
         trial = trial.clip(max=mean + doubt + 4 * deviation)
-    evidence = max((people or count) - 1, 0)  # two people tried against each other are one comparison
+    evidence = max(count - 1, 0)  # two people tried against each other are one comparison
     belief = evidence / (evidence + PRIOR_PEOPLE)
     shift = belief * (trial.mean() - mean) if count else 0
     # A small gallery lowers the typical stranger's score far more than it lowers a look-alike's.
     shift = max(shift, belief * shift)
-    scatter = trial.var() * (people or count) if count else 0
+    scatter = trial.var() * count if count else 0
     stretch = np.sqrt((scatter / deviation**2 + PRIOR_PEOPLE_FOR_SPREAD) / (evidence + PRIOR_PEOPLE_FOR_SPREAD))
     margin = doubt / np.sqrt(1 + evidence / PRIOR_PEOPLE)
-    location = mean + shift + margin + stretch * (start - mean + decade * np.log10(TAIL * SAFETY))
+    return _moved(background, mean, shift + margin, stretch)
+
+
+def camera_tail(background: Array, trial: Array, people: int, erased: int) -> Tail:
+    """The same from a trial of a camera's own faces, which show this many different `people`.
+
+    Some may be enrolled people who were not recognised, so it goes by a quantile below theirs. For each face that was
+    `erased` as an enrolled person's, one more is taken to have been missed, and one of the highest scores is set aside.
+    """
+    trial = np.sort(trial)[: len(trial) - min(erased, int(MOST_SET_ASIDE * len(trial)))]
+
+    anchor, belief = float(np.quantile(background, ANCHOR)), people / (people + PRIOR_PEOPLE_FOR_SPREAD)
+    shift = np.quantile(trial, ANCHOR) - anchor
+    # Poor faces widen the body of the scores more than they lengthen its tail.
+    stretch = max(np.sqrt(trial.std() / background.std()) ** belief, 1)
+    margin = 1.4 * background.std() / np.sqrt(people)  # the anchor's standard error
+    return _moved(background, anchor, max(shift, belief * shift) + margin, stretch)
+
+
+def _moved(background: Array, centre: float, shift: float, stretch: float) -> Tail:
+    start = np.quantile(background, 1 - TAIL)
+    decade = (background[background >= start] - start).mean() * np.log(10)
+    location = centre + shift + stretch * (start - centre + decade * np.log10(TAIL * SAFETY))
     return Tail(float(location), float(stretch * decade))

@@ -34,6 +34,8 @@ class Trial:
     gallery_size: int
     strangers: int | None = None
     """How many different people they were, if they were a camera's own."""
+    erased: int = 0
+    """How many more of that camera's faces there were, which were erased as enrolled people's."""
     tails: dict[Any, Tail] = field(default_factory=dict)
     """Those that have been fitted to it."""
 

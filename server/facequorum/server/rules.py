@@ -9,7 +9,7 @@ from facequorum.committee import GatingNetwork
 from facequorum.committee.feedback import Evidence
 from facequorum.committee.gates import counted_weights, static_weights
 from facequorum.committee.merge import weigh
-from facequorum.committee.thresholds import Tail, stranger_tail
+from facequorum.committee.thresholds import Tail, camera_tail, stranger_tail
 from facequorum.experts import Arrays, Convnet, Embedding
 from facequorum.v1 import committee_pb2 as pb
 from facequorum.vision import Array
@@ -77,7 +77,7 @@ class Rules:
         merged, weights = self.merge(terms, experts, self._strangers(experts))
         tried = self.merge(terms, experts, trial.sheet)[0].max(1) if trial and trial.sheet.scores.size else np.empty(0)
         if trial and trial.strangers and len(tried):
-            return stranger_tail(merged.max(1), tried, merged.max(1).std(), trial.strangers)
+            return camera_tail(merged.max(1), tried, trial.strangers, trial.erased)
         doubt = weights.mean(0) @ [CAMERA_EFFECTS.get(expert, CAMERA_EFFECT) for expert in experts]
         return stranger_tail(merged.max(1), tried, doubt)
 

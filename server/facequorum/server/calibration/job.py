@@ -133,9 +133,12 @@ class Job:
                         self._assembly.panel.scans
                     )
                 )
+        if not faces:
+            raise Overtaken
         sheet = Sheet.join(sheets)
         anonymous = Sheet(sheet.experts, sheet.conditions[: len(faces) * bool(size)], sheet.people[:0], sheet.scores)
-        site.trial = Trial(anonymous, size, len({face.stranger for face in faces}))
+        erased = faces[-1].number + 1 - len(faces)  # they were numbered before any was
+        site.trial = Trial(anonymous, size, len({face.stranger for face in faces}), erased)
 
 
 def portraits(faces: Sequence[StoredFace]) -> list[Portrait]:
