@@ -17,7 +17,7 @@ MOST_BYTES, MOST_BYTES_IN_ALL = 256 * 2**20, 1024 * 2**20
 """In the requests that are being answered."""
 MOST_STREAMS = 1024
 READ_TOGETHER = 16
-MOST_FIELDS = 100_000
+MOST_FIELDS = 20_000
 
 
 @dataclass
