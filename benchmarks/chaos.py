@@ -97,8 +97,10 @@ class Load:
     @property
     def faults(self) -> list[str]:
         counts = self.counts
-        rate = max(counts["strangers named before"], 1) / counts["strangers asked before"]  # the default allows 1%
-        too_many = ["more strangers named"] * (counts["strangers named"] > rate * counts["strangers asked"])
+        rounds = -(-counts["strangers asked"] // OTHERS)  # the default rate allows one stranger a round
+        too_many = ["more strangers named"] * (
+            counts["strangers named"] > rounds * max(counts["strangers named before"], 1)
+        )
         kinds = ("writes lost", "forgotten named", "wrong names", "unclean errors")
         return [kind for kind in kinds if counts[kind]] + too_many
 
@@ -291,7 +293,8 @@ def soak(folder, faces, minutes):
             time.sleep(60)
             sizes.append(round(sum(process.memory_full_info().pss for process in server.family()) / 1e6))
             print(f"{len(sizes)} minutes: {sizes[-1]} MB", file=sys.stderr, flush=True)
-    grew = sizes[-1] > 1.05 * sizes[minutes // 4]
+    quarter = -(-minutes // 4)
+    grew = bool(np.median(sizes[-quarter:]) > 1.05 * np.median(sizes[:quarter]))
     return {"MB, each minute": sizes} | load.counts, load.faults + ["memory grew"] * grew
 
 

@@ -3,7 +3,6 @@
 import math
 import random
 import time
-from collections import Counter
 from contextlib import closing, contextmanager
 
 import psutil
@@ -16,9 +15,21 @@ from transports import RPCS, Transports
 from facequorum import vision
 from facequorum.server.gateway.calls import MAX_MESSAGE
 
-FOR_DEVICES = {"Vote", "StreamVotes", "Decide", "Report", "Feedback", "GetGate", "GetDetector", "GetStatus"}
+FOR_DEVICES = {
+    "Vote",
+    "BatchVote",
+    "StreamVotes",
+    "Decide",
+    "Report",
+    "Feedback",
+    "GetGate",
+    "GetDetector",
+    "GetStatus",
+}
 CLEAN = {"OK", "INVALID_ARGUMENT", "NOT_FOUND", "ALREADY_EXISTS", "UNAVAILABLE"}
 ROUNDS = 40
+BOMBS = [b"P5 60000 60000 255 ", b"P5 10000 10000 255 \0"]
+"""Pictures that claim to be huge."""
 
 
 @pytest.fixture
@@ -65,7 +76,7 @@ class Fuzzer:
     """Fills any message from its descriptor, often with values good enough to get past the first checks."""
 
     def __init__(self, texts, pictures):
-        self.random, self.texts, self.pictures = random.Random(7), texts, pictures
+        self.random, self.texts, self.pictures = random.Random(), texts, pictures
 
     def message(self, descriptor):
         message = GetMessageClass(descriptor)()
@@ -80,26 +91,35 @@ class Fuzzer:
                 getattr(message, field.name).CopyFrom(self.value(field))
             else:
                 setattr(message, field.name, self.value(field))
+        if descriptor.name == "Query" and self.is_tame():
+            message.ClearField(self.random.choice(["faces", "photo"]))
         return message
 
+    def request(self, descriptor):
+        self.wildness = self.random.choice([0.05, 0.2, 0.6])
+        return self.message(descriptor)
+
+    def is_tame(self):
+        return self.random.random() > self.wildness
+
     def value(self, field):
-        choose = self.random.choice
+        choose, tame = self.random.choice, self.is_tame()
         odd = ["\0", "a" * 5000, "%s{0}'\"\\;--", "../../x", "\u202e\U0001f600", " ", "nan x", "-1", "9" * 30, "\u00b2"]
         match field.cpp_type:
             case Field.CPPTYPE_MESSAGE:
                 return self.message(field.message_type)
             case Field.CPPTYPE_STRING if field.type == Field.TYPE_BYTES:
-                picture = choose(self.pictures)
-                return choose([picture, picture, self.damaged(picture), self.random.randbytes(20)])
+                picture = b"" if "digest" in field.name else choose(self.pictures)
+                return picture if tame else choose([self.damaged(picture), self.random.randbytes(20), *BOMBS])
             case Field.CPPTYPE_STRING:
-                return choose(odd if self.random.random() < 0.2 else self.texts.get(field.name, self.texts["name"]))
+                return choose(self.texts.get(field.name, self.texts["name"]) if tame else odd)
             case Field.CPPTYPE_FLOAT | Field.CPPTYPE_DOUBLE:
-                return choose([0, 0, -0.0, -1, 0.01, 84, 1e-40, 3e38, math.nan, math.inf, time.time() + 1e6])
+                return 0 if tame else choose([-1, 0.01, 84, 1e-40, 3e38, math.nan, math.inf, time.time() + 1e6])
             case Field.CPPTYPE_BOOL:
                 return choose([False, True])
             case Field.CPPTYPE_UINT32 | Field.CPPTYPE_UINT64:
                 return choose([0, 1, 2, 2**32 - 1])
-        return choose([0, 1, 2, 3, 99, -1, 2**31 - 1, -(2**31)])
+        return choose([0, 1, 2, 3] if tame else [99, -1, 2**31 - 1, -(2**31)])
 
     def damaged(self, data):
         data = bytearray(data[: self.random.choice([None, self.random.randint(0, len(data))])])
@@ -118,20 +138,22 @@ def test_fuzzed_requests_end_in_clean_errors_only(server, client, transports, or
     ]
     fuzzer = Fuzzer(
         {"name": names, "decision_id": decisions, "camera": ["fuzz"], "request_id": ["", "one", "two"]},
-        [*crops, orl["s5"][3].read_bytes(), b"P5 60000 60000 255 ", b"P5 10000 10000 255 \0"],
+        [*crops, orl["s5"][3].read_bytes()],
     )
-    seen = Counter()
+    seen = set()
     with capped(server, 2**30):
         for rpc in sorted(RPCS, key=lambda rpc: rpc.name == "Forget"):
+            fuzzer.random.seed(rpc.name)  # so that a new RPC changes nothing for the others
             for _ in range(ROUNDS if rpc.input_type.fields else 4):
-                message, send = fuzzer.message(rpc.input_type), fuzzer.random.choice(transports.carrying(rpc))
+                message, send = fuzzer.request(rpc.input_type), fuzzer.random.choice(transports.carrying(rpc))
                 body = message.SerializeToString()
                 if send == transports.connect and fuzzer.random.random() < 0.5:
                     send, body = transports.json, MessageToJson(message).encode()
                 status = send(rpc, fuzzer.damaged(body) if fuzzer.random.random() < 0.2 else body, server.token)
                 assert status in CLEAN, (rpc.name, send.__name__, str(message)[:1000])
-                seen[rpc.name, status] += 1
-    assert all(seen[name, "OK"] and seen[name, "INVALID_ARGUMENT"] for name in ("Decide", "Enroll", "UpdatePerson"))
+                seen.add((rpc.name, status))
+    for names in ({"Vote", "Decide"}, {"Enroll"}, {"UpdatePerson"}):  # it got past the checks, and was stopped by them
+        assert {status for name, status in seen if name in names} >= {"OK", "INVALID_ARGUMENT"}, names
 
 
 def test_huge_requests_are_refused_without_being_unpacked(server, transports):

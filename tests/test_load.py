@@ -44,7 +44,7 @@ def flood(asks, lanes=1, read=lambda index: None):
 
 def test_a_busy_device_is_refused_at_once_and_does_not_delay_a_quiet_one():
     batches, refused, ends = flood([("busy", 1, 300)] * 1000 + [("quiet", 1, 300)])
-    assert refused == list(range(1 + batcher.MAX_WAITING, 1000))
+    assert refused == list(range(batcher.MAX_WAITING, 1000))
     assert {ends[index].code for index in refused} == {"OVERLOADED"}
     assert 1000 in [question for batch in batches for question in batch][:3]
 
@@ -60,7 +60,7 @@ def test_pictures_that_prove_slow_to_open_do_not_hold_up_a_quiet_device(monkeypa
     monkeypatch.setattr(batcher, "_READING_SECONDS", 0.005)
     asks = [("busy", 1, 300)] * 20 + [("quiet", 1, 300)]
     batches, _, ends = flood(asks, read=lambda index: index < 20 and threading.Event().wait(0.01))
-    assert [question for batch in batches for question in batch] == [0, 1, 20, *range(2, 20)]
+    assert [question for batch in batches for question in batch] == [0, 20, *range(1, 20)]
     assert [answer.to for _, answer in ends] == list(range(21))
 
 

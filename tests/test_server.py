@@ -103,7 +103,7 @@ def test_client_server_and_stream_reach_the_same_decision(client, enrolled, orl,
         (theirs,) = stub.Decide(pb.DecideRequest(query=photo_query(photo)), **signed).decisions
         assert (theirs.person.name or None, theirs.candidates[0].score) == (
             ours.name,
-            pytest.approx(ours.score, abs=1e-3),
+            pytest.approx(ours.score, abs=0.1),  # the SDK sends its crop as JPEG
         )
         assert (
             streamed.votes.polls[0].ballots
