@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint stubs wheels accuracy speed cameras
+.PHONY: demo test lint stubs wheels accuracy calibration speed cameras chaos
 
 demo: .venv/.test
 	@$(BIN)/python tools/demo.py
@@ -24,8 +24,14 @@ stubs: .venv/.lint
 accuracy: .venv/.test .venv/dlib
 	PYTHONPATH=tools $(BIN)/python benchmarks/accuracy.py .venv/dlib/bin/python
 
-speed: .venv/.test
-	PYTHONPATH=tools $(BIN)/python benchmarks/speed.py
+calibration: .venv/.test
+	PYTHONPATH=tools $(BIN)/python benchmarks/calibration.py
+
+speed: .venv/.test .venv/dlib
+	PYTHONPATH=tools $(BIN)/python benchmarks/speed.py .venv/dlib/bin/python
+
+chaos: .venv/.test
+	PYTHONPATH=tools $(BIN)/python benchmarks/chaos.py
 
 cameras: .venv/.test .venv/mediamtx
 	PYTHONPATH=tools $(BIN)/python benchmarks/cameras.py
@@ -34,9 +40,9 @@ cameras: .venv/.test .venv/mediamtx
 wheels: .venv/.lint
 	$(BIN)/uv pip compile --quiet pyproject.toml --python-version 3.11 --python-platform aarch64-manylinux_2_36 --only-binary :all: --no-header --no-annotate
 
-# A real RTSP server, for the tests.
+# A real RTSP server and a gRPC client that is not ours, for the tests.
 .venv/mediamtx: | $(BIN)/python
-	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge mediamtx
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge mediamtx grpcurl
 
 # The rival, with the BLAS that its PyPI build lacks.
 .venv/dlib: | $(BIN)/python

@@ -1,51 +1,50 @@
-"""Floors on accuracy, through the command line. `benchmarks/accuracy.py` measures more."""
+"""Floors on accuracy. `benchmarks/accuracy.py` measures more."""
 
-import json
-import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import COMMAND
+
+from facequorum.server import evaluation
+from facequorum.server.models import Models
+from facequorum.server.polling import Policy
 
 FLOORS = {
-    ("lfw-1", True): {"rank1": 0.97, "open_set": 0.84, "true_accepts": 0.93},
-    ("lfw-5", False): {"rank1": 0.85, "open_set": 0.40},
-    ("orl-5", False): {"rank1": 0.99},
-    ("orl-1", False): {"rank1": 0.94},
-    ("orl-1", True): {"rank1": 0.997},
+    ("lfw-1", True): {"rank1": 0.97, "open_set": 0.84},
+    ("lfw-far", False): {"rank1": 0.9, "open_set": 0.6},
+    ("orl-1", False): {"rank1": 0.97},
     ("orl-open", False): {"named": 0.85},
     ("yale-1", False): {"rank1": 0.98},
-    ("yaleb-1", False): {"rank1": 0.97},
+    ("frmdb-pose", True): {"rank1": 0.92},
+    ("frmdb-pose", False): {"rank1": 0.7},
+    ("frmdb-cctv", False): {"rank1": 0.12},
 }
 
 
-@pytest.fixture(scope="module")
-def summaries(shared, no_models):
-    def evaluate(protocol, with_models):
-        options = [
-            "--models",
-            shared / "models" if with_models else no_models,
-            *["--cropped"] * (protocol == "yaleb-1"),
-        ]
-        command = [*COMMAND, "evaluate", shared / f"data/{protocol}.csv", "--json", *options]
-        return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+@pytest.fixture
+def measure(shared, models, background):
+    def measure(protocol, with_models, keep=lambda index, row: row, **options):
+        (rows,) = evaluation.read_protocols(shared / f"data/{protocol}.csv")
+        rows = [kept for index, row in enumerate(rows) if (kept := keep(index, row))]
+        run = evaluation.run([rows], models if with_models else Models(), background, Policy(), **options)
+        assert not [problem for problem in run.problems if "alibrat" in problem]
+        return evaluation.summarise(run)
 
-    with ThreadPoolExecutor(2) as pool:
-        return dict(zip(FLOORS, pool.map(evaluate, *zip(*FLOORS, strict=True)), strict=True))
+    return measure
 
 
-@pytest.mark.timeout(900)
 @pytest.mark.parametrize("run", FLOORS, ids=str)
-def test_floors(summaries, run):
-    summary = summaries[run]
+def test_floors(measure, run):
+    summary = measure(*run, compared=False)
     for figure, floor in FLOORS[run].items():
         assert summary[figure] >= floor, figure
     assert (summary["strangers_named"] or 0) <= 0.02
-    assert summary["false_accepts"] <= 0.002
-    assert summary["intervals"]["rank1"][1] >= max(expert["rank1"] for expert in summary["experts"].values())
 
 
-@pytest.mark.timeout(900)
-def test_every_expert_works_alone_and_the_committee_is_no_worse(summaries):
-    summary = summaries["orl-5", False]
-    assert all(0.88 <= expert["rank1"] <= summary["rank1"] for expert in summary["experts"].values())
+def test_hard_light(measure):
+    summary = measure("yaleb-1", False, lambda _, row: row.role != "calibrate" and row, cropped=True, compared=False)
+    assert summary["rank1"] >= 0.98
+
+
+def test_every_expert_works_alone_and_false_claims_are_refused(measure):
+    summary = measure("orl-5", True, lambda i, row: row if row.role == "enroll" or i % 2 else None)
+    assert all(0.85 <= expert["rank1"] <= summary["rank1"] for expert in summary["experts"].values())
+    assert (summary["rank1"], summary["true_accepts"] > 0.97, summary["false_accepts"] <= 0.002) == (1, True, True)

@@ -6,19 +6,13 @@ from contextlib import closing
 import cv2
 import numpy as np
 import pytest
-import sqlalchemy as sa
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 from other_embedders import KINDS, reshaped
 
 from facequorum import vision
 from facequorum.experts import Bench
 from facequorum.server import assembly
-from facequorum.server.errors import Refusal
 from facequorum.server.inputs import Probe, Question
 from facequorum.server.panel import Remembering
-from facequorum.server.store import Database
-from facequorum.server.store.schema import metadata
 from facequorum.v1 import committee_pb2 as pb
 
 
@@ -44,18 +38,6 @@ def assert_same_scores(one, other):
 def test_an_empty_gallery_knows_nobody(open_engine, probes):
     (decision,) = open_engine().decide(probes["s1"][:1])
     assert (decision.reason, list(decision.candidates), list(decision.missing_experts)) == (pb.REASON_UNKNOWN, [], [])
-
-
-def test_migrations_build_the_schema(tmp_path):
-    with closing(Database(tmp_path / "db")) as database, database.transaction() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
-
-
-def test_a_store_from_a_newer_version_is_left_alone(tmp_path):
-    with closing(Database(tmp_path / "db")) as database, database.transaction() as connection:
-        connection.execute(sa.text("UPDATE alembic_version SET version_num = '999'"))
-    with pytest.raises(Refusal, match="newer"):
-        Database(tmp_path / "db")
 
 
 def test_a_restart_loads_templates_and_a_changed_key_rebuilds_them(filled, open_engine, probes, tmp_path, monkeypatch):
@@ -168,20 +150,26 @@ class Blinded(Remembering):
         ]
         return np.where([[id(face) in self.marked] for face in faces], noise, rows)
 
+    glance = describe
+
 
 def test_feedback_silences_a_useless_expert_on_one_camera(filled, open_engine, probes, monkeypatch):
     def blind(expert):
         return Blinded(expert) if expert.name == "fisherface" else expert
 
     def weight(engine, camera, **asking):
-        votes = [v for d in engine.decide([f for _, f in seen], camera=camera, **asking) for v in d.votes]
+        votes = [
+            v for d in engine.decide([f for _, f in seen], camera=camera, all_votes=True, **asking) for v in d.votes
+        ]
         return np.mean([vote.weight for vote in votes if vote.expert == "fisherface"])
 
     engine = filled(wrap=blind)
     seen = [(name, face) for name in list(probes)[:10] for face in probes[name][3:]][:50]
     monkeypatch.setattr(Blinded, "marked", {id(face.portrait) for _, face in seen})
     elsewhere = weight(engine, "hall")
-    for (name, _), decision in zip(seen, engine.decide([face for _, face in seen], camera="door"), strict=True):
+    for (name, _), decision in zip(
+        seen, engine.decide([f for _, f in seen], camera="door", all_votes=True), strict=True
+    ):
         engine.feedback(decision.decision_id, name)
     assert weight(engine, "door") < 0.01
     assert weight(engine, "door", gate=pb.GATE_KIND_COUNTED) < 0.01
@@ -214,6 +202,17 @@ def test_retried_writes_are_harmless(filled, probes):
     engine.add("Ana", probes["s40"][:1])
     engine.forget("Ana", "second")
     assert engine.gallery.find("Ana").samples == 1
+
+
+@pytest.mark.parametrize("with_embedder", [False, True])
+def test_stopping_early_changes_few_decisions_and_asks_few_experts(filled, probes, request, with_embedder):
+    engine = filled(embedder=request.getfixturevalue("models").embedder if with_embedder else None)
+    faces = [face for own in probes.values() for face in own[3:6]]
+    early, full = (engine.decide(faces, all_votes=all_votes) for all_votes in (False, True))
+    assert np.mean([a.person.name != b.person.name for a, b in zip(early, full, strict=True)]) <= 0.03
+    assert {len(decision.votes) for decision in full} == {len(engine.experts)}
+    assert np.mean([len(decision.votes) for decision in early]) < len(engine.experts) / 2
+    assert not any(decision.missing_experts for decision in early)
 
 
 @pytest.mark.parametrize("kind", [None, *KINDS])

@@ -15,7 +15,7 @@ from facequorum.server.polling import Policy
 def test_answers_equal_those_over_grpc(client, enrolled, orl, background):
     rows = [Row("enroll", name, photo) for name, photos in enrolled.items() for photo in photos[:3]]
     rows += [Row("probe" if name in enrolled else "stranger", name, photos[-1]) for name, photos in orl.items()]
-    for case in evaluation.run([rows], Models(), background, Policy()).cases:
+    for case in evaluation.run([rows], Models(), background, Policy(), compared=False).cases:
         (face,) = client.identify(case.row.path)
         assert (case.decision.person.name or None) == face.name
         assert [c.score for c in case.decision.candidates] == pytest.approx(
@@ -30,7 +30,7 @@ def test_a_folder_is_cross_validated_with_a_report(server, orl, tmp_path, json_l
             shutil.copy(photo, folder)
     done = server.run("evaluate", tmp_path / "album", "--json", "--report", tmp_path / "report.html")
     (summary,) = json_lines(done)
-    assert (summary["probes"], summary["strangers"], summary["rank1"], len(summary["experts"])) == (24, 24, 1, 7)
+    assert (summary["probes"], summary["strangers"], summary["rank1"], len(summary["experts"])) == (24, 24, 1, 10)
     page = (tmp_path / "report.html").read_text()
     assert ("data:image/png" in page, "&lt;script&gt;" in page, "<script>" in page) == (True, True, False)
     assert json_lines(server.run("people", "--json")) == []

@@ -4,22 +4,42 @@ import pytest
 from sklearn.svm import LinearSVC
 from thumbnail_expert import Thumbnail
 
-from facequorum.experts import Background, Embedding, check_expert, eesvm, egm, gmm, installed_experts
+from facequorum.experts import Background, Embedding, check_expert, eesvm, egm, embedding, gmm, installed_experts
 from facequorum.experts.background import SHIPPED
 from facequorum.experts.descriptors import dct_mod2, unit
+from facequorum.server import evaluation
+from facequorum.server.evaluation import Row
+from facequorum.server.models import Models
+from facequorum.server.polling import Policy
 from facequorum.vision.geometry import FIVE_POINTS
 
 
-def test_seven_experts_are_installed():
-    assert [kind.name for kind in installed_experts()] == [
-        "eesvm",
-        "egm",
-        "eigenface",
-        "fisherface",
-        "gmm",
-        "mlp",
-        "svm",
-    ]
+def test_ten_experts_are_installed():
+    assert " ".join(k.name for k in installed_experts()) == "convnet eesvm egm eigenface fisherface gmm hmm mlp src svm"
+
+
+def test_a_background_model_without_the_newer_sections_still_works(background, orl):
+    sections = {name: dict(arrays) for name, arrays in background.sections.items()}
+    for newer in ("convnet", "hmm", "src", "head", "domains"):
+        del sections[newer]
+    del sections["fisherface"]["scatter"]
+    rows = [Row(role, name, orl[name][i]) for name in list(orl)[:6] for i, role in enumerate(["enroll", "probe"])]
+    run = evaluation.run([rows], Models(), Background(sections), Policy(), compared=False)
+    assert evaluation.summarise(run)["rank1"] > 0.8
+    assert not {"convnet", "hmm", "src"} & {vote.expert for case in run.cases for vote in case.decision.votes}
+
+
+def test_a_quantised_embedder_is_used_only_if_it_agrees(models, background, monkeypatch):
+    faces = background.synthetic_faces()
+
+    def drift(allowed):
+        monkeypatch.setattr(embedding, "MOST_DRIFT", allowed)
+        exact = (expert := Embedding(models.embedder.arrays())).glance(faces[-4:])
+        expert.warm_up(faces)
+        return np.abs(expert.glance(faces[-4:]) - exact).max()
+
+    assert 0 < drift(embedding.MOST_DRIFT) < 0.02
+    assert drift(1e-6) == 0
 
 
 @pytest.mark.parametrize("kind", installed_experts())

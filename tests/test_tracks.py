@@ -61,7 +61,9 @@ def test_lingering_strangers_are_named_no_more_often_than_the_rate(correlation):
 @pytest.mark.parametrize("with_models", [True, False])
 def test_signers(shared, models, background, with_models):
     (rows,) = evaluation.read_protocols(shared / "data/signers-video.csv")
-    summary = evaluation.summarise(evaluation.run([rows], models if with_models else Models(), background, Policy()))
+    summary = evaluation.summarise(
+        evaluation.run([rows], models if with_models else Models(), background, Policy(), compared=False)
+    )
     assert summary["tracks"]["named"] >= (14 if with_models else 12) / 15
     assert (summary["tracks"]["misnamed"], summary["tracks"]["count"]) == (0, 15)
     assert summary["frames"]["count"] > 150

@@ -29,7 +29,9 @@ def test_training_is_reproducible_and_its_model_recognises_others(shared, no_mod
         ]
     assert outputs[0].read_bytes() == outputs[1].read_bytes()
     rows = [Row(role, name, photos[i]) for name, photos in orl.items() for i, role in enumerate(["enroll", "probe"])]
-    summary = evaluation.summarise(evaluation.run([rows], Models(), Background.load(outputs[0]), Policy()))
+    summary = evaluation.summarise(
+        evaluation.run([rows], Models(), Background.load(outputs[0]), Policy(), compared=False)
+    )
     assert summary["rank1"] > 0.75
 
 

@@ -55,7 +55,7 @@ def identify(connect: Connect, paths: tuple[Path], draw: Path | None, as_json: b
         save_beside_others(drawn, (draw / inside).with_suffix(".jpg"))
         return [(photo, faces)]
 
-    threads = min(os.cpu_count() or 1, _MOST_THREADS) + 2
+    threads = min(os.cpu_count() or 1, _MOST_THREADS) + 1
     step = 1 if draw else min(len(photos) // (4 * threads) + 1, _TOGETHER)
     batches = (photos[at : at + step] for at in range(0, len(photos), step))
     failed = False

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -29,11 +30,17 @@ def counted_weights(accuracy: Array, successes: Array, trials: Array) -> Array:
 
 def network_inputs(conditions: Array, scores: Array, answered: Array) -> Array:
     """The conditions; then, for each expert in turn, that it answered, its best score, and that score's lead."""
-    floor = np.zeros((*scores.shape[:2], 1))
-    best = scores.max(2)
-    runner_up = np.sort(np.concatenate([scores, floor, floor], axis=2), axis=2)[..., -2]
-    each = np.stack([np.ones_like(best), np.tanh(best / 3), np.tanh((best - runner_up).clip(0) / 2)], axis=2)
-    return np.hstack([conditions.clip(-3, 3), (each * answered[..., None]).reshape(len(scores), -1)])
+    ranked = np.sort(scores, axis=2)
+    best, each = ranked[..., -1], np.ones((*scores.shape[:2], 3))
+    runner_up = np.maximum(ranked[..., -2], 0) if scores.shape[2] > 1 else 0
+    each[..., 1], each[..., 2] = np.tanh(best / 3), np.tanh(np.maximum(best - runner_up, 0) / 2)
+    return np.concatenate([conditions.clip(-3, 3), (each * answered[..., None]).reshape(len(scores), -1)], axis=1)
+
+
+@lru_cache(maxsize=256)
+def _seating(experts: tuple[str, ...], known: tuple[str, ...]) -> tuple[Array, Array, Array]:
+    seat = np.array([[name == other for other in known] for name in experts], float)
+    return seat, seat.sum(0), np.asarray(seat.any(1))
 
 
 @dataclass(frozen=True)
@@ -51,10 +58,10 @@ class GatingNetwork:
 
     def weights(self, experts: Sequence[str], conditions: Array, scores: Array) -> Array:
         """Polls x experts. An expert that the network was not trained with gets the median of the others' weights."""
-        seat = np.array([[name == known for known in self.experts] for name in experts], float)
-        answered, is_known = seat.sum(0), seat.any(1)
+        seat, answered, is_known = _seating(tuple(experts), self.experts)
         weights = self.forward(network_inputs(conditions, seat.T @ scores, answered))[1] @ seat.T
-        weights[:, ~is_known] = np.median(weights[:, is_known], axis=1, keepdims=True) if is_known.any() else 1
+        if not is_known.all():
+            weights[:, ~is_known] = np.median(weights[:, is_known], axis=1, keepdims=True) if is_known.any() else 1
         return weights
 
     def to_proto(self) -> pb.Gate:

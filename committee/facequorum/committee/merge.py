@@ -1,5 +1,6 @@
 """Ballots to decisions. Clients and the server run this same code; docs/merging.md specifies it."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -24,14 +25,14 @@ def ballots(experts: Sequence[str], scores: Array) -> list[pb.Ballot]:
 
 def weigh(terms: pb.Terms, network: GatingNetwork, experts: Sequence[str], conditions: Array, scores: Array) -> Array:
     """Polls x experts, for scores of polls x experts x candidates."""
-    gated = network.weights(experts, conditions, scores) if terms.gate == pb.GATE_KIND_NETWORK else 1
-    return np.broadcast_to(gated * np.array(terms.weights), scores.shape[:2])
+    is_gated = terms.gate == pb.GATE_KIND_NETWORK
+    return (network.weights(experts, conditions, scores) if is_gated else np.ones(scores.shape[:2])) * terms.weights[:]
 
 
 def tally(poll: pb.Poll, terms: pb.Terms, network: GatingNetwork) -> tuple[Array, Array]:
     """Each candidate's score, and each expert's weight."""
-    scores = np.array([ballot.scores for ballot in poll.ballots])
-    weights = weigh(terms, network, [b.expert for b in poll.ballots], np.array([poll.conditions]), scores[None])[0]
+    scores = np.array([ballot.scores[:] for ballot in poll.ballots])
+    weights = weigh(terms, network, [b.expert for b in poll.ballots], np.array([poll.conditions[:]]), scores[None])[0]
     return (weights @ scores - terms.location) / terms.decade, weights
 
 
@@ -56,30 +57,31 @@ def _decide_one(poll: pb.Poll, terms: pb.Terms, network: GatingNetwork) -> pb.De
         decision_id=poll.decision_id,
         box=poll.box,
         reason=poll.veto or pb.REASON_UNKNOWN,
-        threshold=-np.log10(terms.false_alarm_rate),
+        threshold=-math.log10(terms.false_alarm_rate),
         liveness=pb.LIVENESS_NOT_CHECKED,
         missing_experts=terms.missing_experts,
     )
     if not poll.candidates:
         return decision
-    scores, weights = tally(poll, terms, network)
+    scores, weights = (part.tolist() for part in tally(poll, terms, network))
 
     def candidate(index: int) -> pb.Candidate:
         scored = pb.Candidate(score=scores[index])
         scored.MergeFrom(poll.candidates[index])
         return scored
 
-    for cast, share in zip(poll.ballots, weights / weights.sum(), strict=True):
+    for cast, weight in zip(poll.ballots, weights, strict=True):
+        share = weight / sum(weights)
         decision.votes.add(expert=cast.expert, choice=candidate(cast.result), confidence=cast.confidence, weight=share)
     verifying = poll.HasField("claim")
-    ranked = [poll.claim] if verifying else np.argsort(-scores, kind="stable")[:SHOWN].tolist()
+    ranked = [poll.claim] if verifying else sorted(range(len(scores)), key=scores.__getitem__, reverse=True)[:SHOWN]
     decision.candidates.extend(map(candidate, ranked))
     best = decision.candidates[0]
     if best.false_alarm_rate and not verifying:
-        decision.threshold = -np.log10(best.false_alarm_rate)
+        decision.threshold = -math.log10(best.false_alarm_rate)
     if poll.veto or best.score < decision.threshold:
         return decision
-    rival = np.delete(scores, ranked[0]).max(initial=-np.inf)
+    rival = max(scores[: ranked[0]] + scores[ranked[0] + 1 :], default=-math.inf)
     if rival >= decision.threshold and best.score - rival < CLEAR_LEAD:
         decision.reason = pb.REASON_AMBIGUOUS if rival - best.score < CLEAR_LEAD else pb.REASON_UNKNOWN
     else:

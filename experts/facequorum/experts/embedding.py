@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import numpy as np
 import onnxruntime
 
@@ -85,7 +86,7 @@ class Embedding(Expert):
         return self._score(features @ templates.T)
 
     def _feed(self, crop: Array) -> dict[str, Array]:
-        pixels = crop[MARGIN:-MARGIN, MARGIN:-MARGIN].transpose(2, 0, 1)[None].astype(np.float32, order="C")
+        pixels = np.array([cv2.split(crop[MARGIN:-MARGIN, MARGIN:-MARGIN])], np.float32)
         return {self._input: (pixels - self._mean) * self._scale}
 
     def _score(self, cosine: Array) -> Array:

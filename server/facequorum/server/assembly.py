@@ -97,8 +97,8 @@ class Assembly:
         column = self.seating.columns.pop(person)
         self.seating.people[column] = ""
         self.seating.free.append(column)
-        self._cohort.pop(person, None)
-        self._trials.clear()
+        if self._cohort.pop(person, None):
+            self._trials.clear()
         for site in self.sites.values():
             site.missing.discard(person)
         cohort = {column: None} | self._fill_cohort()
@@ -140,7 +140,7 @@ class Assembly:
                 columns = np.array([self.seating.columns[person] for person in people])
                 conditions = _conditions([self._cohort[person] for person in people])
                 hearing = Hearing(self.panel, self.seating, columns, conditions, trial=True)
-                self._trials[asked] = Trial(hearing.consult(asked or self.panel.scans), size)
+                self._trials[asked] = Trial(hearing.consult(asked or self.panel.scans).anonymous(), size)
             return self._trials[asked]
 
     def _fill_cohort(self) -> dict[int, Portrait | None]:

@@ -32,6 +32,7 @@ _ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_AUTO_CONNECT": "0",  # or a call made after the end would start a Ray with none of these settings
     "RAY_enable_worker_prestart": "0",
+    "RAY_worker_niceness": "0",  # or on a busy machine the experts would wait behind everything else
     "RAY_memory_monitor_refresh_ms": "0",  # or other programs' memory would get our actors killed
 }
 _SYSTEM = {

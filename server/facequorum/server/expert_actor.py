@@ -1,5 +1,6 @@
 """What runs in each of Ray's workers. It sees columns and pixels, and never a name."""
 
+import gc
 import os
 import time
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ class ExpertActor:
         cv2.setNumThreads(1)
         threadpool_limits(1)
         self._bench = Bench(recipe.build(), synthetic)
+        gc.freeze()  # or every full collection would walk through all that was imported
 
     def call(self, method: str, *arguments: Any) -> tuple[Any, float]:
         """The answer of one of the bench's methods, and the seconds that it took."""

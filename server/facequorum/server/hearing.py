@@ -37,6 +37,9 @@ class Sheet:
         echo = self.scores.mean(1)
         return np.stack([self.scores[:, self.experts.index(e)] if e in self.experts else echo for e in experts], 1)
 
+    def anonymous(self) -> "Sheet":
+        return replace(self, people=np.empty(0))
+
     @classmethod
     def join(cls, sheets: Sequence["Sheet"]) -> "Sheet":
         """With the experts that all of them have."""

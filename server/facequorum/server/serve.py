@@ -1,6 +1,7 @@
 """`facequorum serve`, from start to stop."""
 
 import asyncio
+import gc
 import logging
 import signal
 import socket
@@ -124,6 +125,7 @@ def serve(settings: Settings, on_ready: Callable[[str, str], None]) -> None:
         monitor.live, monitor.ready = upkeep.live, upkeep.ready
         stack.enter_context(upkeep.running())
         stack.enter_context(engine.calibrations.working())
+        gc.freeze()
         asyncio.run(_run(settings, _Parts(credentials, site, models, cluster, panel, engine, upkeep), on_ready))
 
 

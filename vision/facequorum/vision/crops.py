@@ -1,14 +1,15 @@
 """Aligned crops as they travel and are stored, and what can be told from one alone."""
 
-from dataclasses import astuple, dataclass, fields
+from dataclasses import dataclass, fields
 from itertools import pairwise
+from math import log2
 
 import cv2
 import numpy as np
 
 from . import refiner
 from .errors import PictureError
-from .geometry import CROP, FACE_WIDTH, NOSE_TIP, Array
+from .geometry import CROP, FACE_WIDTH, NOSE_TIP, Array, moments
 from .pictures import decode
 
 
@@ -28,7 +29,7 @@ class Conditions:
     misalignment: float
 
     def vector(self) -> Array:
-        return np.array(astuple(self), np.float32)
+        return np.array([*vars(self).values()], np.float32)
 
 
 CONDITIONS = tuple(field.name for field in fields(Conditions))
@@ -49,25 +50,26 @@ class Portrait:
 def study(crop: Array, size: float = FACE_WIDTH) -> Portrait:
     """Read a crop whose face was `size` pixels wide when captured."""
     reading = refiner.read(crop)
-    grey = cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY).astype(np.float32) + 1
+    grey = cv2.cvtColor(crop[28:, 18:110], cv2.COLOR_RGB2GRAY).astype(np.float32) + 1
     inner, *smoothed = (
-        image[44:112, 34:94] for image in (grey, *(cv2.GaussianBlur(grey, (0, 0), s) for s in (0.7, 1.4, 4)))
+        image[16:84, 16:76] for image in (grey, *(cv2.GaussianBlur(grey, (0, 0), s) for s in (0.7, 1.4, 4)))
     )
-    fine, coarse = ((sharper - softer).std() + 0.01 for sharper, softer in pairwise(smoothed))
-    points = reading.landmarks
-    nose, eyes, mouth = points[NOSE_TIP], points[:4].mean(), points[4:6].mean()
+    fine, coarse = (moments(sharper - softer)[1] + 0.01 for sharper, softer in pairwise(smoothed))
+    left, right = (moments(half)[0] for half in (inner[:, :30], inner[:, 30:]))
+    points = reading.landmarks.tolist()
+    offset = points[NOSE_TIP] - (sum(points[:4]) / 4 + sum(points[4:6]) / 2) / 2
     conditions = Conditions(
-        smallness=float(np.log2(FACE_WIDTH / np.clip(size, 8, FACE_WIDTH))),
-        blur=float(np.log2(coarse / fine) - 1.3),
-        darkness=float(np.log2(128 / inner.mean()) / 2),
-        side_light=float(abs(np.log2(inner[:, :30].mean() / inner[:, 30:].mean())) / 2),
-        yaw=float(abs(nose.real - (eyes.real + mouth.real) / 2) / 12),
-        pitch=float((nose.imag - (eyes.imag + mouth.imag) / 2 - 3.5) / 6),
+        smallness=log2(FACE_WIDTH / min(max(size, 8), FACE_WIDTH)),
+        blur=log2(coarse / fine) - 1.3,
+        darkness=log2(256 / (left + right)) / 2,
+        side_light=abs(log2(left / right)) / 2,
+        yaw=abs(offset.real) / 12,
+        pitch=(offset.imag - 3.5) / 6,
         eyes_covered=reading.eyes_covered,
         mouth_covered=reading.mouth_covered,
-        misalignment=float(np.log2(reading.error / 1.5)),
+        misalignment=log2(reading.error / 1.5),
     )
-    return Portrait(crop, points, conditions, reading.faceness)
+    return Portrait(crop, reading.landmarks, conditions, reading.faceness)
 
 
 def encode_crop(crop: Array, lossless: bool = True) -> bytes:

@@ -101,17 +101,18 @@ class YuNet:
     def detect(self, picture: Array) -> list[Guess]:
         height, width = picture.shape[:2]
         padded = np.zeros((1, 3, height + -height % 32, width + -width % 32), np.float32)
-        padded[0, :, :height, :width] = picture.transpose(2, 0, 1)[::-1]  # YuNet takes BGR
+        padded[0, :, :height, :width] = cv2.split(picture)[::-1]  # YuNet takes BGR
         outputs = self._session.run(self._outputs, {"input": padded})
         boxes, scores, points = [], [], []
         for level, stride in enumerate(self.STRIDES):
             classes, objects, box, keys = (output[0] for output in outputs[4 * level : 4 * level + 4])
-            score = np.sqrt((classes * objects)[:, 0].clip(0, 1))
-            (cells,) = np.nonzero(score > self.PLAUSIBLE)
+            squared = (classes * objects).ravel()
+            if not len(cells := np.flatnonzero(squared > self.PLAUSIBLE**2)):
+                continue
             corner = np.column_stack(np.divmod(cells, padded.shape[3] // stride)[::-1])
             size = np.exp(box[cells, 2:]) * stride
             boxes += np.hstack([(corner + box[cells, :2]) * stride - size / 2, size]).tolist()
-            scores += score[cells].tolist()
+            scores += np.sqrt(squared[cells]).tolist()
             points += list((keys[cells].reshape(-1, 5, 2) + corner[:, None]) @ np.array([1, 1j]) * stride)
         kept = cv2.dnn.NMSBoxes(boxes, scores, self.PLAUSIBLE, 0.3)
         return [

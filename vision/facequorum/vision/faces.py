@@ -101,10 +101,15 @@ def _settle_whole(pixels: Array) -> tuple[Similarity, Reading]:
 
 def _box(picture: Picture, to_crop: Similarity) -> Box:
     centre = to_crop.inverse()(FACE_CENTRE)
-    half = np.array([FACE_WIDTH, FACE_HEIGHT]) / abs(to_crop.factor) / 2
-    corners = np.array([centre.real, centre.imag]) + np.array([-half, half])
-    (left, top), (right, bottom) = (corners.clip(0, picture.pixels.shape[1::-1]) / picture.scale).round().tolist()
-    return Box(int(left), int(top), int(right - left), int(bottom - top))
+    half, (height, width) = complex(FACE_WIDTH, FACE_HEIGHT) / abs(to_crop.factor) / 2, picture.pixels.shape[:2]
+    (left, top), (right, bottom) = (
+        (
+            round(min(max(corner.real, 0), width) / picture.scale),
+            round(min(max(corner.imag, 0), height) / picture.scale),
+        )
+        for corner in (complex(centre - half), complex(centre + half))
+    )
+    return Box(left, top, right - left, bottom - top)
 
 
 def _cut(picture: Picture, to_crop: Similarity) -> Face:

@@ -31,6 +31,7 @@ MEAN_DEPTH = np.append(
 """How far each landmark lies in front of the head's axis, on ICT-FaceKit's mean face."""
 NOSE_TIP = 2 * len(_LEFT)
 _MIRROR_ORDER = np.concatenate([np.arange(NOSE_TIP) ^ 1, np.arange(NOSE_TIP, len(MEAN_SHAPE))])
+_FIVE_BETWEEN = np.array([[0, 1, NOSE_TIP, 4, 5], [2, 3, NOSE_TIP, 4, 5]])
 
 FACE_WIDTH = 84.0
 """The width of a face in a crop, ear to ear."""
@@ -64,9 +65,10 @@ class Similarity(NamedTuple):
 
     @classmethod
     def fit(cls, source: Array, target: Array) -> "Similarity":
-        centred = source - source.mean()
-        factor = complex(np.vdot(centred, target - target.mean()) / (np.vdot(centred, centred) + 1e-9))
-        return cls(factor, complex(target.mean() - factor * source.mean()))
+        start, end = (complex(sum(points.tolist())) / len(points) for points in (source, target))
+        centred = source - start
+        factor = complex(np.vdot(centred, target)) / (complex(np.vdot(centred, centred)) + 1e-9)
+        return cls(factor, end - factor * start)
 
     @classmethod
     def around(cls, centre: complex, width: float, roll: float = 0.0) -> "Similarity":
@@ -85,8 +87,7 @@ class Similarity(NamedTuple):
 
 
 def five_points(landmarks: Array) -> Array:
-    eyes = (landmarks[0:2] + landmarks[2:4]) / 2
-    return np.array([*eyes, landmarks[NOSE_TIP], landmarks[4], landmarks[5]])
+    return (landmarks[_FIVE_BETWEEN[0]] + landmarks[_FIVE_BETWEEN[1]]) / 2
 
 
 def alignment(landmarks: Array) -> Similarity:
@@ -97,6 +98,12 @@ def alignment(landmarks: Array) -> Similarity:
 def mirror(landmarks: Array) -> Array:
     """The landmarks of a crop's mirror image."""
     return CROP - 1 - landmarks[..., _MIRROR_ORDER].conj()
+
+
+def moments(grey: Array) -> tuple[float, float]:
+    """The mean and the standard deviation. On a small picture, NumPy takes several times as long."""
+    mean, deviation = cv2.meanStdDev(grey)
+    return mean.item(), deviation.item()
 
 
 def warp(picture: Array, to_crop: Similarity, size: int = CROP, smooth: bool = False) -> Array:

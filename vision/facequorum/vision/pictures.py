@@ -70,7 +70,8 @@ def decode(data: bytes, max_pixels: int = MAX_PIXELS, enough: int = ENOUGH_PIXEL
         if image.width * image.height > max_pixels:
             raise too_large
         longest = max(image.size)
-        image.draft(None, (image.width * enough // longest or 1, image.height * enough // longest or 1))
+        if longest >= 2 * enough:
+            image.draft(None, (image.width * enough // longest or 1, image.height * enough // longest or 1))
         upright = ImageOps.exif_transpose(image) if image.getexif().get(ExifTags.Base.Orientation, 1) != 1 else image
         return Picture(_rgb(upright), max(upright.size) / longest, data if max(upright.size) < longest else b"")
     except PictureError:

@@ -9,7 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from .geometry import MEAN_SHAPE, Array, Similarity, alignment, mirror, warp
+from .geometry import MEAN_SHAPE, Array, Similarity, alignment, mirror, moments, warp
 from .runtime import open_session
 
 MODEL = Path(__file__).with_name("refiner.onnx")
@@ -42,8 +42,8 @@ class Reading:
 def window(grey_crop: Array) -> Array:
     """The network's input: small, with shadows lifted, and of unit contrast."""
     small = np.sqrt(cv2.resize(grey_crop.astype(np.float32), (WINDOW, WINDOW), interpolation=cv2.INTER_AREA) + 1)
-    inner = small[18:56, 16:48]
-    return ((small - inner.mean()) / (inner.std() + 0.1)).clip(-4, 4)
+    mean, deviation = moments(small[18:56, 16:48])
+    return ((small - mean) / (deviation + 0.1)).clip(-4, 4)
 
 
 @cache
@@ -68,6 +68,8 @@ def refine(picture: Array, to_crop: Similarity) -> tuple[Similarity, Reading]:
         reading = read(warp(picture, to_crop, smooth=True), twice=attempt > 0)
         step = alignment(reading.landmarks)
         to_crop = to_crop.then(step)
-        if attempt and (reading.odds < HOPELESS or np.abs(step(MEAN_SHAPE) - MEAN_SHAPE).mean() < SETTLED):
+        if attempt and (
+            reading.odds < HOPELESS or np.abs(step(MEAN_SHAPE) - MEAN_SHAPE).sum() < SETTLED * len(MEAN_SHAPE)
+        ):
             break
     return to_crop, reading

@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from facequorum.experts.domains import Domain, find_domains, pack_domains, unpack_domains
 from facequorum.vision import Portrait, decode_crop, study
 
@@ -135,10 +137,9 @@ class Job:
                 )
         if not faces:
             raise Overtaken
-        sheet = Sheet.join(sheets)
-        anonymous = Sheet(sheet.experts, sheet.conditions[: len(faces) * bool(size)], sheet.people[:0], sheet.scores)
+        sheet = Sheet.join(sheets).anonymous() if size else Sheet.blank(np.empty(0))
         erased = faces[-1].number + 1 - len(faces)  # they were numbered before any was
-        site.trial = Trial(anonymous, size, len({face.stranger for face in faces}), erased)
+        site.trial = Trial(sheet, size, len({face.stranger for face in faces}), erased)
 
 
 def portraits(faces: Sequence[StoredFace]) -> list[Portrait]:

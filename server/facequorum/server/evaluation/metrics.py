@@ -93,8 +93,17 @@ def summarise(run: Run) -> dict[str, Any]:
     outcomes = {system: Outcomes(run.cases, system) for system in run.systems}
     figures = {name: o.identification() | o.verification(run.policy.verify_rate) for name, o in outcomes.items()}
     committee = outcomes["committee"]
+    videos = {}
+    if run.tracks:
+        watched = {case.row for case in run.tracks}
+        for name, cases in {"frames": [c for c in run.cases if c.row in watched], "tracks": run.tracks}.items():
+            videos[name] = Outcomes(cases, "committee").identification() | {"count": len(cases)}
     if len(outcomes) == 1:
-        return committee.identification() | {"probes": int(committee.probe.sum()), "intervals": committee.intervals()}
+        return (
+            committee.identification()
+            | videos
+            | {"probes": int(committee.probe.sum()), "intervals": committee.intervals()}
+        )
 
     def group(prefix: str) -> dict[str, Any]:
         return {name.removeprefix(prefix): found for name, found in figures.items() if name.startswith(prefix)}
@@ -104,11 +113,6 @@ def summarise(run: Run) -> dict[str, Any]:
 
     oracle = {"rank1": any_expert(lambda o: o.right)}
     oracle["open_set"] = None if committee.probe.all() else any_expert(Outcomes.above_strangers)
-    videos = {}
-    if run.tracks:
-        watched = {case.row for case in run.tracks}
-        for name, cases in {"frames": [c for c in run.cases if c.row in watched], "tracks": run.tracks}.items():
-            videos[name] = Outcomes(cases, "committee").identification() | {"count": len(cases)}
     return (
         figures["committee"]
         | videos

@@ -25,7 +25,7 @@ from ..polling import Policy
 from ..progress import Progress, silent
 from .judge import GATES, Case, Judge, Listener, Opinion
 from .protocols import Protocol, Row
-from .videos import hear_video
+from .videos import as_sent, hear_video
 
 _TOGETHER = 32
 CAMERA = "evaluation"
@@ -63,7 +63,7 @@ def run(
     def read(row: Row) -> Probe | None:
         try:
             faces = vision.find_faces(vision.load(row.path), detector, cropped)
-            return Probe.of_face(vision.subject(faces if row.role == "enroll" else faces[:1]))
+            return Probe.of_face(vision.subject(faces)) if row.role == "enroll" else as_sent(vision.subject(faces[:1]))
         except vision.PictureError as error:
             result.problems.append(f"{row.path}: {error}")
             return None

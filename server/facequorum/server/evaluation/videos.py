@@ -30,14 +30,13 @@ def hear_video(
     inquiry, decision = Inquiry(), None
     for time, sighting in track:
         if inquiry.wants(time, sighting.quality):
-            (answer,) = cast(
-                list[Answer], engine.vote([Question([_as_sent(sighting.face)], camera, rate=inquiry.rate)])
-            )
+            (answer,) = cast(list[Answer], engine.vote([Question([as_sent(sighting.face)], camera, rate=inquiry.rate)]))
             inquiry.add(answer.polls[0], answer.terms, engine.rules.network, time, sighting.quality)
         if decision := inquiry.verdict(time, ended=sighting is track[-1][1]):
             break
-    return [_as_sent(sighting.face) for _, sighting in track[:: len(track) // MOST_FRAMES + 1]], decision
+    return [as_sent(sighting.face) for _, sighting in track[:: len(track) // MOST_FRAMES + 1]], decision
 
 
-def _as_sent(face: vision.Face) -> Probe:
+def as_sent(face: vision.Face) -> Probe:
+    """Clients send the faces that they ask about as JPEG."""
     return Probe.of_face(replace(face, crop=vision.decode_crop(vision.encode_crop(face.crop, lossless=False))))
