@@ -1,6 +1,5 @@
 """Floors on accuracy. `benchmarks/accuracy.py` measures more."""
 
-
 import pytest
 
 from facequorum.server import evaluation

@@ -11,7 +11,8 @@ from other_embedders import KINDS, reshaped
 from facequorum import vision
 from facequorum.experts import Bench
 from facequorum.server import assembly
-from facequorum.server.inputs import Probe, Question
+from facequorum.server.enrolment import Application
+from facequorum.server.inputs import NewSample, Probe, Question
 from facequorum.server.panel import Remembering
 from facequorum.v1 import committee_pb2 as pb
 
@@ -102,6 +103,25 @@ def test_another_persons_face_is_refused_unless_forced(filled, probes):
         pb.REASON_AMBIGUOUS,
         pb.REASON_RECOGNISED,
     ]
+
+
+def test_a_batch_is_enrolled_as_its_people_would_be_one_by_one(filled, probes):
+    names = list(probes)
+    people = [(name, probes[name][:2]) for name in names[3:9]] + [
+        ("Twin", probes[names[5]][:1]),
+        (names[4], probes[names[4]][1:3]),
+    ]
+    batch = [Application(name, [NewSample.of(p, str(id(p)).encode()) for p in own]) for name, own in people]
+    together, apart = filled(people=3), filled(people=3, store="apart")
+
+    def codes(enrolments):
+        return [[getattr(outcome, "code", outcome) for outcome in each.outcomes] for each in enrolments]
+
+    outcomes = codes(together.enroll_all(batch))
+    assert outcomes == codes(apart.enroll_all([each])[0] for each in batch)
+    assert outcomes[-2:] == [["ALREADY_ENROLLED"], [True, False]]
+    faces = [photos[-1] for photos in probes.values()]
+    assert_same_scores(scores(together, faces), scores(apart, faces))
 
 
 def test_poor_faces_say_why(filled, probes):

@@ -121,7 +121,7 @@ def test_src_rejects_a_code_that_is_spread(background, probes):
     expert = src.Src(background.sections["src"])
     stills = expert.describe([own[0].portrait for own in probes.values()])
     templates = np.stack([expert.enroll(still[None]) for still in stills])
-    everyone = np.append(unit(np.linalg.pinv(stills[:, :-1]).sum(1)), 0).astype(np.float32)
+    everyone = np.append(unit(stills[:, :-1].sum(0)), 0).astype(np.float32)
     one, spread = expert.compare(np.stack([stills[3], everyone]), templates)
     assert (one.argmax(), one.max() > 0.9, spread.max()) == (3, True, 0)
     assert src.concentration(np.array([[0, 2.0, 0], [1, 1, 1], [0, 0, 0]])) == pytest.approx([1, 0, 0])

@@ -16,6 +16,7 @@ from harness import Postgres
 
 from facequorum.server import assembly
 from facequorum.server import engine as engine_module
+from facequorum.server.enrolment import Application
 from facequorum.server.errors import Refusal
 from facequorum.server.inputs import NewSample
 from facequorum.server.panel import LocalPanel
@@ -110,9 +111,11 @@ def test_a_life_from_enrolment_to_expiry(place, engine_at, probes, monkeypatch):
     engine, soon, face = engine_at(place), time.time() + 1000, probes["s5"][0]
     samples = [NewSample.of(probe, bytes([index])) for index, probe in enumerate(probes["s5"][:2])]
     engine.add("s6", probes["s6"][:1])
-    ana = engine.enroll("Ana", samples, details={"consent": "Signed form", "expires": soon}, actor="desk").person
+    ana = engine.enroll_all([Application("Ana", samples, details={"consent": "Signed form", "expires": soon})], "desk")[
+        0
+    ].person
     with pytest.raises(Refusal, match="Only an admin"):
-        engine.enroll("Ana", samples, details={"expires": 0}, may_amend=False)
+        engine.enroll_all([Application("Ana", samples, details={"expires": 0})], may_amend=False)
     with pytest.raises(Refusal, match="already named"):
         engine.update("Ana", {"name": "s6"})
     engine.feedback(engine.decide([face], camera="door")[0].decision_id, "Ana")

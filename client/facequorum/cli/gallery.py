@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from datetime import datetime
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from facequorum.client import Client, Enrolled, Person
 
 Connect = Callable[[], "Client"]
+_TOGETHER = 32
 
 
 def consent_and_expiry(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -67,19 +70,23 @@ def enroll(connect: Connect, paths: tuple[Path], name: str | None, as_json: bool
 def _enrol(
     client: "Client", albums: list[tuple[str | None, list[Path]]], how: dict[str, Any]
 ) -> Iterator[tuple[Path, str | None, "Enrolled"]]:
-    """People go one at a time: the order of enrolment picks the cohort, and an import should be repeatable."""
+    """In order, since the order of enrolment picks the cohort, and an import should be repeatable."""
     from facequorum.client import Enrolled
 
-    for person, photos in albums:
+    def attempt(some: list[tuple[str | None, Path]]) -> list["Enrolled"]:
         try:
-            if person is None:
+            if len(named := [(person, photo) for person, photo in some if person is not None]) < len(some):
                 raise InvalidInput(
                     "INVALID_REQUEST", "This picture is in no person's subfolder: move it, or use --name."
                 )
-            results = client.enroll(person, photos, **how)
-        except InvalidInput as error:
-            results = [Enrolled(error)] * len(photos)
-        yield from ((photo, person, result) for photo, result in zip(photos, results, strict=True))
+            return client.enroll_all(named, **how)
+        except InvalidInput as error:  # one bad name must not stop the others
+            parts = [list(own) for _, own in groupby(some, itemgetter(0))]
+            return [each for part in parts for each in attempt(part)] if parts[1:] else [Enrolled(error)] * len(some)
+
+    labelled = [(person, photo) for person, photos in albums for photo in photos]
+    for some in (labelled[at : at + _TOGETHER] for at in range(0, len(labelled), _TOGETHER)):
+        yield from ((photo, person, result) for (person, photo), result in zip(some, attempt(some), strict=True))
 
 
 @click.command()

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from facequorum.client import Decision
 
 LIVENESS = "Liveness was not checked: a printed photo would get the same answer."
-_MOST_THREADS, _TOGETHER = 8, 24
+_MOST_THREADS, _TOGETHER = 8, 48
 
 gate = click.option("--gate", type=options.GATES, help="How to weight the experts. By default, as the server says.")
 

@@ -102,6 +102,7 @@ class Client(_Base):
     _api = grpc
 
     enroll = _blocking(Operations.enroll)
+    enroll_all = _blocking(Operations.enroll_all)
     identify = _blocking(Operations.identify)
     identify_all = _blocking(Operations.identify_all)
     verify = _blocking(Operations.verify)
@@ -147,6 +148,7 @@ class AsyncClient(_Base):
     _api = grpc.aio
 
     enroll = _awaitable(Operations.enroll)
+    enroll_all = _awaitable(Operations.enroll_all)
     identify = _awaitable(Operations.identify)
     identify_all = _awaitable(Operations.identify_all)
     verify = _awaitable(Operations.verify)

@@ -8,7 +8,8 @@ import hashlib
 import secrets
 from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -30,7 +31,7 @@ Steps = Generator[Message | Callable[[], Any], Any, T]
 Gate = Literal["network", "static", "counted"]
 Role = Literal["device", "enroller", "admin"]
 
-_ENROLLED_TOGETHER, _ASKED_TOGETHER = 32, 32
+_ENROLLED_TOGETHER, _ASKED_TOGETHER = 32, 64
 
 
 class Operations:
@@ -53,19 +54,30 @@ class Operations:
         `force` accepts a face that clearly is another enrolled person's. `consent` records how the person agreed.
         At `expires`, the server forgets them.
         """
-        detector = yield from self.detector()
         single = isinstance(pictures, str | bytes | Path | vision.Picture) or hasattr(pictures, "dtype")
-        remaining: Any = iter([pictures] if single else pictures)  # type: ignore[arg-type]
-        results = []
-        while read := (
-            yield partial(list, (_sample(p, detector, cropped) for p in islice(remaining, _ENROLLED_TOGETHER)))
-        ):
-            samples = [sample for sample in read if isinstance(sample, gallery_pb2.Sample)]
-            request = gallery_pb2.EnrollRequest(
-                name=name, samples=samples, force=force, consent=consent, expires=unix_time(expires)
-            )
-            answers = iter((yield request).results if samples else ())
-            for sample in read:
+        own: Any = [pictures] if single else pictures
+        labelled = ((name, picture) for picture in own)
+        return (yield from self.enroll_all(labelled, cropped=cropped, force=force, consent=consent, expires=expires))
+
+    def enroll_all(
+        self,
+        pictures: Iterable[tuple[str, PictureSource]],
+        *,
+        cropped: bool = False,
+        force: bool = False,
+        consent: str | None = None,
+        expires: Moment | None = None,
+    ) -> Steps[list[Enrolled]]:
+        """As `enroll`, for pairs of a name and a picture, in fewer calls."""
+        detector = yield from self.detector()
+        applying = partial(gallery_pb2.EnrollRequest, force=force, consent=consent, expires=unix_time(expires))
+        remaining, results = ((name, _sample(picture, detector, cropped)) for name, picture in pictures), []
+        while read := (yield partial(list, islice(remaining, _ENROLLED_TOGETHER))):
+            usable = groupby((pair for pair in read if isinstance(pair[1], gallery_pb2.Sample)), itemgetter(0))
+            requests = [applying(name=name, samples=[sample for _, sample in own]) for name, own in usable]
+            responses = (yield gallery_pb2.BatchEnrollRequest(requests=requests)).responses if requests else ()
+            answers = (result for response in responses for result in response.results)
+            for _, sample in read:
                 if isinstance(sample, FaceQuorumError):
                     results.append(Enrolled(sample))
                 elif (answer := next(answers)).HasField("error"):

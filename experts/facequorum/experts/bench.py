@@ -44,6 +44,9 @@ class Bench:
     def close_site(self, site: str) -> None:
         self._desks.pop(site, None)
 
+    def likeness(self, faces: Sequence[Portrait]) -> Array:
+        return self._desks[""].likeness(faces)
+
     def scan(self, probes: Probes, site: str = "", glance: bool = False, trial: bool = False) -> Array:
         return self._desks[site].scan(probes, glance, trial)
 

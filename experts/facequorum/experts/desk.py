@@ -22,7 +22,7 @@ LEAST_COHORT = 100
 LIMIT = 30.0
 ABSENT = -2 * LIMIT
 """The score in a column that holds nobody, or the probe's own person in a trial."""
-_CHUNK = 32
+_CHUNK, _PEOPLE_TOGETHER = 32, 8
 
 Probes = Sequence[Portrait] | Array
 """Faces; or the columns of cohort members, each to be scored as a stranger to the rest of the gallery."""
@@ -30,7 +30,12 @@ Probes = Sequence[Portrait] | Array
 
 def make_templates(expert: Expert, people: Sequence[Sequence[Portrait]]) -> list[Array]:
     people = [[face for face in faces if expert.synthetic or not face.domain] for faces in people]
-    return [expert.enroll(_in_chunks(expert.describe, faces)).astype(np.float32) for faces in people]
+    templates: list[Array] = []
+    for some in (people[at : at + _PEOPLE_TOGETHER] for at in range(0, len(people), _PEOPLE_TOGETHER)):
+        features = _in_chunks(expert.describe, [face for faces in some for face in faces])
+        ends = np.cumsum([len(faces) for faces in some[:-1]], dtype=int)
+        templates += [expert.enroll(own).astype(np.float32) for own in np.split(features, ends)]
+    return templates
 
 
 def furnish(expert: Expert, synthetic: Sequence[Portrait], strangers: Sequence[Portrait] = ()) -> Arrays:
@@ -78,10 +83,10 @@ class Desk:
         for column, template in templates.items():
             self._templates[column] = 0 if template is None else template
             self._occupied[column], self._levels[column] = template is not None, np.nan
-        for column, face in cohort.items():
-            self._cohort.pop(column, None)
-            if face is not None:
-                self._cohort[column] = self._expert.describe([face])[0]
+        self._cohort = {column: row for column, row in self._cohort.items() if column not in cohort}
+        if joining := {column: face for column, face in cohort.items() if face is not None}:
+            rows = _in_chunks(self._expert.describe, list(joining.values()))
+            self._cohort |= {column: row.copy() for column, row in zip(joining, rows, strict=True)}
         if cohort and self._expert.scans:
             self._levels[:] = np.nan
 
@@ -95,6 +100,13 @@ class Desk:
         pairs = zip(self._features(probes), shortlists, strict=True)
         raw = np.vstack([self._expert.compare(row[None], self._templates[columns]) for row, columns in pairs])
         return self._normalise(raw, probes, shortlists)
+
+    def likeness(self, faces: Sequence[Portrait]) -> Array:
+        """Faces x faces, at a glance, each against its own level among the synthetic faces."""
+        features = self._features(faces, glance=True)
+        raw = self._expert.compare(features, np.stack([self._expert.enroll(row[None]) for row in features]))
+        level = _best(self._expert.compare(features, self._templates[: len(self._owners)])).mean(1, keepdims=True)
+        return (raw - np.maximum(level, self._least_level)) / self._spread
 
     def _features(self, probes: Probes, glance: bool = False) -> Array:
         if isinstance(probes, np.ndarray):

@@ -22,7 +22,7 @@ GENERIC = 32
 """Blocks of nobody, which are in every dictionary so that a stranger's code has somewhere to spread."""
 SPARSITY = 0.04
 STEPS = 30
-LEAST_CONCENTRATION, FULL_CONCENTRATION = 0.05, 0.15
+LEAST_CONCENTRATION, FULL_CONCENTRATION = 0.06, 0.1
 """Scores are nil up to the first, and count in full from the second."""
 
 

@@ -65,6 +65,18 @@ class EnrollResponse(_message.Message):
     person: Person
     def __init__(self, results: _Optional[_Iterable[_Union[SampleResult, _Mapping]]] = ..., person: _Optional[_Union[Person, _Mapping]] = ...) -> None: ...
 
+class BatchEnrollRequest(_message.Message):
+    __slots__ = ("requests",)
+    REQUESTS_FIELD_NUMBER: _ClassVar[int]
+    requests: _containers.RepeatedCompositeFieldContainer[EnrollRequest]
+    def __init__(self, requests: _Optional[_Iterable[_Union[EnrollRequest, _Mapping]]] = ...) -> None: ...
+
+class BatchEnrollResponse(_message.Message):
+    __slots__ = ("responses",)
+    RESPONSES_FIELD_NUMBER: _ClassVar[int]
+    responses: _containers.RepeatedCompositeFieldContainer[EnrollResponse]
+    def __init__(self, responses: _Optional[_Iterable[_Union[EnrollResponse, _Mapping]]] = ...) -> None: ...
+
 class ListPeopleRequest(_message.Message):
     __slots__ = ("page_size", "page_token", "query")
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]

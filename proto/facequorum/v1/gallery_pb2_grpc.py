@@ -40,6 +40,11 @@ class GalleryServiceStub(object):
                 request_serializer=facequorum_dot_v1_dot_gallery__pb2.EnrollRequest.SerializeToString,
                 response_deserializer=facequorum_dot_v1_dot_gallery__pb2.EnrollResponse.FromString,
                 _registered_method=True)
+        self.BatchEnroll = channel.unary_unary(
+                '/facequorum.v1.GalleryService/BatchEnroll',
+                request_serializer=facequorum_dot_v1_dot_gallery__pb2.BatchEnrollRequest.SerializeToString,
+                response_deserializer=facequorum_dot_v1_dot_gallery__pb2.BatchEnrollResponse.FromString,
+                _registered_method=True)
         self.ListPeople = channel.unary_unary(
                 '/facequorum.v1.GalleryService/ListPeople',
                 request_serializer=facequorum_dot_v1_dot_gallery__pb2.ListPeopleRequest.SerializeToString,
@@ -73,6 +78,13 @@ class GalleryServiceServicer(object):
 
     def Enroll(self, request, context):
         """Adds pictures to a person, who is created if new. Safe to retry: a picture is stored once.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BatchEnroll(self, request, context):
+        """Enroll for several people, in order, which is quicker for each. If the call fails, some may have been enrolled.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -120,6 +132,11 @@ def add_GalleryServiceServicer_to_server(servicer, server):
                     servicer.Enroll,
                     request_deserializer=facequorum_dot_v1_dot_gallery__pb2.EnrollRequest.FromString,
                     response_serializer=facequorum_dot_v1_dot_gallery__pb2.EnrollResponse.SerializeToString,
+            ),
+            'BatchEnroll': grpc.unary_unary_rpc_method_handler(
+                    servicer.BatchEnroll,
+                    request_deserializer=facequorum_dot_v1_dot_gallery__pb2.BatchEnrollRequest.FromString,
+                    response_serializer=facequorum_dot_v1_dot_gallery__pb2.BatchEnrollResponse.SerializeToString,
             ),
             'ListPeople': grpc.unary_unary_rpc_method_handler(
                     servicer.ListPeople,
@@ -175,6 +192,33 @@ class GalleryService(object):
             '/facequorum.v1.GalleryService/Enroll',
             facequorum_dot_v1_dot_gallery__pb2.EnrollRequest.SerializeToString,
             facequorum_dot_v1_dot_gallery__pb2.EnrollResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BatchEnroll(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/facequorum.v1.GalleryService/BatchEnroll',
+            facequorum_dot_v1_dot_gallery__pb2.BatchEnrollRequest.SerializeToString,
+            facequorum_dot_v1_dot_gallery__pb2.BatchEnrollResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -14,7 +14,7 @@ from facequorum.experts import Background
 from facequorum.experts.domains import Domain
 from facequorum.vision import CONDITIONS, Array, Portrait
 
-from .hearing import SHORTLIST, Hearing, Seating, Sheet
+from .hearing import SCOUTING, SHORTLIST, Hearing, Seating, Sheet
 from .panel import Panel
 
 COHORT = 256
@@ -72,8 +72,15 @@ class Assembly:
 
     def make_templates(self, people: Sequence[Sequence[Portrait]], experts: Collection[str]) -> list[Templates]:
         albums = [[*faces, *self._synthesiser.synthesise(faces)] for faces in people]
-        made = self.panel.ask("make_templates", dict.fromkeys(experts, (albums,)))
+        made = self.panel.ask("make_templates", dict.fromkeys(experts if albums else (), (albums,)))
         return [{expert: templates[index] for expert, templates in made.items()} for index in range(len(people))]
+
+    def likeness(self, faces: Sequence[Portrait]) -> Array:
+        """Faces x faces, roughly, by the best expert that is up. With none, they are all taken to be alike."""
+        scouts = [expert for expert in self.panel.scans if self.panel.scans[expert] and expert in self.panel.up()]
+        best = sorted(scouts, key=lambda expert: -SCOUTING.get(expert, 1))[:1]
+        answers = self.panel.ask("likeness", dict.fromkeys(best, (faces,)))
+        return next(iter(answers.values()), np.full((len(faces),) * 2, np.inf))
 
     def seat(self, people: Mapping[str, Templates]) -> None:
         """Add people, or replace their templates."""

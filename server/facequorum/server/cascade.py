@@ -20,6 +20,8 @@ class Stage:
     """A face is settled if its best score is this far above the threshold, and as far above the next,"""
     below: float = np.inf
     """or if it is clear and every score is this far below."""
+    far_below: float = np.inf
+    """The same for a face that is small, turned, badly lit or covered."""
     glance: bool = False
     final: bool = False
     """Every face is settled, if all of these experts answer."""
@@ -29,15 +31,15 @@ class Stage:
         ranked = np.sort(np.column_stack([scores, np.full(len(scores), -np.inf)]), axis=1)
         best, lead = (scores - thresholds).max(1), ranked[:, -1] - ranked[:, -2]
         is_clear = conditions[:, _HARDSHIPS].clip(0).sum(1) < _CLEAR
-        return ((best >= self.above) & (lead >= _LEAD)) | ((best <= -self.below) & is_clear)
+        return ((best >= self.above) & (lead >= _LEAD)) | (best <= -np.where(is_clear, self.below, self.far_below))
 
 
 _LEAD, _CLEAR = 1.0, 2.0
 _HARDSHIPS = [CONDITIONS.index(c) for c in ("smallness", "yaw", "side_light", "eyes_covered", "mouth_covered")]
 _NETWORKS, _QUICK = (Convnet.name, Embedding.name), ("eigenface", "fisherface", "svm")
 WITH_EMBEDDER = (
-    Stage(_NETWORKS, above=0.4, below=0.9, glance=True),
-    Stage(_NETWORKS + _QUICK, above=0.2, below=0.4),
+    Stage(_NETWORKS, above=0.35, below=0.7, far_below=2.5, glance=True),
+    Stage(_NETWORKS + _QUICK, above=0.15, below=0.3, far_below=1.5),
 )
 WITHOUT = (
     Stage((Convnet.name,), above=1.0, below=3.0, glance=True),

@@ -6,16 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
 
 from facequorum.experts import Background, Recipe
-from facequorum.v1 import face_pb2
 from facequorum.vision import Array
 
 from .calibration import Calibrations
+from .enrolment import Application, Enrolment, Registrar
 from .errors import Refusal
-from .gallery import MAX_SAMPLES, Details, Gallery
-from .inputs import NewSample, Probe, Question
+from .gallery import Details, Gallery
+from .inputs import NewSample, Question
 from .ledger import Ledger
 from .locks import ReadWriteLock, Reusable
 from .panel import Panel
@@ -27,17 +26,7 @@ from .store.people import erase
 
 log = logging.getLogger(__name__)
 
-CLEARLY = 4.0
-"""A new sample that scores this high for another person is refused: about one stranger in 10,000 would."""
-_WORTH_A_CLOSER_LOOK = 2.0
 _STILL_SECONDS, _LESSONS_SECONDS = 1.0, 10.0
-
-
-@dataclass(frozen=True)
-class Enrolment:
-    outcomes: list[Refusal | bool]
-    """For each sample: its refusal, or whether it was enrolled already."""
-    person: Person | None
 
 
 @dataclass(frozen=True)
@@ -77,6 +66,7 @@ class Engine:
             self.gallery = Gallery(self._people, self.audit, panel, background, self._votes.writing)
         self._pollster = Pollster(self.gallery, self._ledger, self.rules, policy, self.experts)
         self.gate = self._pollster.gate
+        self._registrar = Registrar(self.gallery, self._pollster, self.reading)
         self.calibrations = Calibrations(self, self._pollster, recipes, background)
 
     @contextmanager
@@ -114,47 +104,15 @@ class Engine:
                 self._decisions.flush()
         return answers
 
-    def enroll(
-        self,
-        name: str,
-        samples: Sequence[NewSample],
-        force: bool = False,
-        details: Mapping[str, object] = {},
-        actor: str = "",
-        may_amend: bool = True,
-    ) -> Enrolment:
-        """Without `may_amend`, the details of someone already enrolled cannot be changed."""
+    def enroll(self, name: str, samples: Sequence[NewSample], force: bool = False) -> Enrolment:
+        return self.enroll_all([Application(name, samples, force)])[0]
+
+    def enroll_all(
+        self, applications: Sequence[Application], actor: str = "", may_amend: bool = True
+    ) -> list[Enrolment]:
         self.catch_up()
         with self.turn():
-            before = self.gallery.get(name)
-            amended = before and any(getattr(before, field) != value for field, value in details.items())
-            if amended and not may_amend:
-                raise Refusal(
-                    "FORBIDDEN", "Only an admin may change the consent or expiry of someone already enrolled."
-                )
-            earlier = self.gallery.samples(name)
-            known = {key for sample in earlier for key in (sample.digest, sample.image)}
-            unseen = [s for s in samples if not known & {s.stored.digest, s.stored.image}]
-            others = {} if force else self._already_enrolled(unseen, name)
-            outcomes: list[Refusal | bool] = []
-            new: list[NewSample] = []
-            for sample in samples:
-                if known & (keys := {sample.stored.digest, sample.stored.image}):
-                    outcomes.append(True)
-                elif other := others.get(sample.stored.digest):
-                    message = f'This face is already enrolled as "{other}". If it is someone else, force the enrolment.'
-                    outcomes.append(Refusal("ALREADY_ENROLLED", message))
-                elif len(earlier) + len(new) >= MAX_SAMPLES:
-                    outcomes.append(Refusal("TOO_MANY_SAMPLES", f"A person can have at most {MAX_SAMPLES} pictures."))
-                else:
-                    known |= keys
-                    new.append(sample)
-                    outcomes.append(False)
-            if new:
-                self.gallery.add(name, earlier, new, details, actor)
-            elif amended:
-                self.gallery.update(name, details, "", actor)
-            return Enrolment(outcomes, self.gallery.get(name))
+            return self._registrar.enroll(applications, actor, may_amend)
 
     def people(self) -> list[Person]:
         self.catch_up()
@@ -249,19 +207,3 @@ class Engine:
             self.gallery.forget(person, request_id, actor, action)
         with suppress(Refusal):  # `tidy` tries again
             self.database.empty_journal()
-
-    def _already_enrolled(self, samples: Sequence[NewSample], name: str) -> dict[bytes, str]:
-        """By digest, the other person whom a sample clearly shows. The trial is dear, so a rough look comes first."""
-        others: dict[bytes, str] = {}
-        for with_trial, bar in ((False, _WORTH_A_CLOSER_LOOK), (True, CLEARLY)):
-            question = Question([Probe(sample.portrait, face_pb2.Box(), sample.stored.size) for sample in samples])
-            with self.reading:
-                decisions = cast(Answer, self._pollster.answer([question], with_trial)[0]).decisions
-            others = {
-                sample.stored.digest: best.name
-                for sample, decision in zip(samples, decisions, strict=True)
-                for best in decision.candidates[:1]
-                if best.score >= bar and best.name != name
-            }
-            samples = [sample for sample in samples if sample.stored.digest in others]
-        return others

@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from facequorum.experts import Background
 from facequorum.vision import Array, Portrait, decode_crop, study
@@ -25,6 +25,14 @@ _LOADED_TOGETHER, _REBUILT_TOGETHER = 500, 16
 
 Details = Mapping[str, Any]
 """New values for some of a `Person`'s fields."""
+
+
+class Addition(NamedTuple):
+    name: str
+    earlier: Sequence[StoredSample]
+    """The samples that the person already has."""
+    new: Sequence[NewSample]
+    details: Details
 
 
 class Gallery:
@@ -96,18 +104,26 @@ class Gallery:
     def stills(self, person_id: str) -> list[Portrait]:
         return [_portrait(sample) for sample in self._store.samples(person_id)]
 
-    def add(
-        self, name: str, earlier: Sequence[StoredSample], new: Sequence[NewSample], details: Details, actor: str
-    ) -> None:
-        """`earlier` are the samples that the person already has."""
-        faces = [*map(_portrait, earlier), *(sample.portrait for sample in new)]
-        person = replace(self.get(name) or Person(secrets.token_hex(12), name), samples=len(faces), **details)
-        (templates,) = self.assembly.make_templates([faces], self._experts)
-        number = self._store.add_samples(person, [sample.stored for sample in new], templates, actor)
-        with self._exclusive:
-            self._keep(person)
-            self._seat({person.id: templates})
-        self._saw(number)
+    def add(self, additions: Sequence[Addition], actor: str) -> None:
+        """Each is of another person. If the disk refuses one, those before it stay enrolled."""
+        albums = [[*map(_portrait, each.earlier), *(sample.portrait for sample in each.new)] for each in additions]
+        stored: list[tuple[Person, Templates, int]] = []
+        try:
+            for each, faces, templates in zip(
+                additions, albums, self.assembly.make_templates(albums, self._experts), strict=True
+            ):
+                person = self.get(each.name) or Person(secrets.token_hex(12), each.name)
+                person = replace(person, samples=len(faces), **each.details)
+                number = self._store.add_samples(person, [sample.stored for sample in each.new], templates, actor)
+                stored.append((person, templates, number))
+        finally:
+            if stored:
+                with self._exclusive:
+                    for person, _, _ in stored:
+                        self._keep(person)
+                    self._seat({person.id: templates for person, templates, _ in stored})
+            for *_, number in stored:
+                self._saw(number)
 
     def update(self, name: str, details: Details, request_id: str, actor: str) -> Person:
         if done := self.by_id.get(self._store.receipt(request_id) or ""):

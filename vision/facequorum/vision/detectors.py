@@ -48,6 +48,8 @@ class View(NamedTuple):
     """Search in overlapping pieces of at most this side. A smaller view must then find the large faces."""
     wariness: float = 0.0
     """Added to what each guess asks of the refiner."""
+    by: Detector | None = None
+    """Another detector, which is to search this view."""
 
     def search(self, detector: Detector, picture: Array) -> list[Guess]:
         scale = self.longest / max(picture.shape[:2])
@@ -64,7 +66,7 @@ class View(NamedTuple):
             )
             for rows in _pieces(seen.shape[0], self.tile)
             for columns in _pieces(seen.shape[1], self.tile)
-            for guess in detector.detect(seen[rows, columns])
+            for guess in (self.by or detector).detect(seen[rows, columns])
         ]
 
 
@@ -93,6 +95,7 @@ class YuNet:
         # YuNet was trained on faces of 10 to 300 pixels, so large ones need a smaller view.
         yield [View(first), *([View(192)] if first > 480 else [])]
         yield [View(96, padding=0.33), View(256, padding=0.12), *([View(min(2 * first, 1280))] if first < 900 else [])]
+        yield [View(min(max(longest, 128), 960), by=Spotter())]  # YuNet misses half of small faces seen from above
 
     def video_views(self, longest: int) -> list[View]:
         whole = View(min(max(longest, 128), 1280), wariness=VIDEO_WARINESS)

@@ -17,7 +17,7 @@ from .limits import Limits
 _LEAST_ROLE = dict.fromkeys(
     ["Vote", "StreamVotes", "BatchVote", "Decide", "Report", "Feedback", "GetGate", "GetDetector", "GetStatus"],
     ROLE_DEVICE,
-) | {"Enroll": ROLE_ENROLLER}
+) | dict.fromkeys(["Enroll", "BatchEnroll"], ROLE_ENROLLER)
 """Any other RPC needs an admin."""
 CODE_LIFE, SESSION_LIFE = 3600.0, 7 * 86400.0
 MOST_PASSES = 1000

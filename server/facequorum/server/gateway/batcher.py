@@ -15,7 +15,7 @@ from ..inputs import Question
 from ..polling import Answer
 
 MAX_WAITING = 512
-BATCH_FACES = 32
+BATCH_FACES = 64
 MOST_LANES = 256
 PATIENCE = 30.0
 """The deadline taken for a call that has none."""

@@ -5,15 +5,17 @@ import heapq
 import time
 from asyncio import to_thread
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from facequorum.v1 import face_pb2
 from facequorum.v1 import gallery_pb2 as pb
 from facequorum.vision import Detector, PictureError
 
-from ..engine import Engine, Enrolment
+from ..engine import Engine
+from ..enrolment import Application, Enrolment
 from ..errors import Refusal
 from ..gallery import MAX_SAMPLES
 from ..inputs import ADVICE, NewSample, check_id, check_rate, clean_name
@@ -42,28 +44,10 @@ class GalleryService:
         self._shares = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(_WRITERS_A_KEY))
 
     async def Enroll(self, request: pb.EnrollRequest, caller: Caller) -> pb.EnrollResponse:
-        name, details = clean_name(request.name), _consent_and_expiry(request)
-        if request.force and not caller.is_admin:
-            raise Refusal("FORBIDDEN", "Only an admin may force an enrolment.")
-        if not 0 < len(request.samples) <= MAX_SAMPLES:
-            raise Refusal("INVALID_REQUEST", f"Send 1 to {MAX_SAMPLES} samples.")
-        read: list[NewSample | Refusal | PictureError] = []
+        return (await self._enrol([request], caller))[0]
 
-        def enrol() -> Enrolment:
-            read.extend(map(self._read, request.samples))
-            usable = [sample for sample in read if isinstance(sample, NewSample)]
-            return self._engine.enroll(name, usable, request.force, details, caller.key.id, caller.is_admin)
-
-        enrolment = await self._write(caller, enrol)
-        response = pb.EnrollResponse(person=_message(enrolment.person, caller) if enrolment.person else None)
-        outcomes = iter(enrolment.outcomes)
-        for outcome in (next(outcomes) if isinstance(sample, NewSample) else sample for sample in read):
-            if isinstance(outcome, bool):
-                response.results.add(duplicate=outcome)
-            else:
-                error = face_pb2.Error(code=outcome.code, message=outcome.message)
-                response.results.add(error=error, reason=_REASONS.get(outcome.message))
-        return response
+    async def BatchEnroll(self, request: pb.BatchEnrollRequest, caller: Caller) -> pb.BatchEnrollResponse:
+        return pb.BatchEnrollResponse(responses=await self._enrol(request.requests, caller))
 
     async def ListPeople(self, request: pb.ListPeopleRequest, caller: Caller) -> pb.ListPeopleResponse:
         size = min(request.page_size or PAGE, PAGE)
@@ -122,6 +106,22 @@ class GalleryService:
         finally:
             self._waiting[key] -= 1
 
+    async def _enrol(self, requests: Sequence[pb.EnrollRequest], caller: Caller) -> list[pb.EnrollResponse]:
+        if any(request.force for request in requests) and not caller.is_admin:
+            raise Refusal("FORBIDDEN", "Only an admin may force an enrolment.")
+        if not 0 < sum(len(each.samples) for each in requests) <= MAX_SAMPLES or not all(r.samples for r in requests):
+            raise Refusal("INVALID_REQUEST", f"Send 1 to {MAX_SAMPLES} samples.")
+        blank = [Application(clean_name(each.name), [], each.force, _consent_and_expiry(each)) for each in requests]
+
+        def enrol() -> list[pb.EnrollResponse]:
+            read = [[self._read(sample) for sample in request.samples] for request in requests]
+            usable = ([sample for sample in own if isinstance(sample, NewSample)] for own in read)
+            applications = [replace(each, samples=own) for each, own in zip(blank, usable, strict=True)]
+            enrolments = self._engine.enroll_all(applications, caller.key.id, caller.is_admin)
+            return [_response(*pair, caller) for pair in zip(read, enrolments, strict=True)]
+
+        return await self._write(caller, enrol)
+
     def _read(self, sample: pb.Sample) -> NewSample | Refusal | PictureError:
         try:
             return NewSample.read(sample, self._detector)
@@ -140,6 +140,20 @@ def _consent_and_expiry(request: pb.EnrollRequest | pb.UpdatePersonRequest) -> d
             raise Refusal("INVALID_REQUEST", "An expiry must be a time to come. To erase someone now, forget them.")
         details["expires"] = request.expires
     return details
+
+
+def _response(
+    read: Sequence[NewSample | Refusal | PictureError], enrolment: Enrolment, caller: Caller
+) -> pb.EnrollResponse:
+    response = pb.EnrollResponse(person=_message(enrolment.person, caller) if enrolment.person else None)
+    outcomes = iter(enrolment.outcomes)
+    for outcome in (next(outcomes) if isinstance(sample, NewSample) else sample for sample in read):
+        if isinstance(outcome, bool):
+            response.results.add(duplicate=outcome)
+        else:
+            error = face_pb2.Error(code=outcome.code, message=outcome.message)
+            response.results.add(error=error, reason=_REASONS.get(outcome.message))
+    return response
 
 
 def _order(person: Person) -> tuple[str, str]:
