@@ -26,6 +26,7 @@ FOR_DEVICES = {
     "GetDetector",
     "GetStatus",
 }
+FOR_ENROLLERS = FOR_DEVICES | {"Enroll", "BatchEnroll"}
 CLEAN = {"OK", "INVALID_ARGUMENT", "NOT_FOUND", "ALREADY_EXISTS", "UNAVAILABLE"}
 ROUNDS = 40
 BOMBS = [b"P5 60000 60000 255 ", b"P5 10000 10000 255 \0"]
@@ -64,7 +65,7 @@ def test_every_rpc_refuses_a_missing_revoked_or_too_weak_key(client, transports)
     for token in (None, "", "wrong"):
         assert {status for _, status in statuses(token)} == {"UNAUTHENTICATED"}
     everything = {rpc.name for rpc in RPCS}
-    for role, allowed in {"device": FOR_DEVICES, "enroller": FOR_DEVICES | {"Enroll"}, "admin": everything}.items():
+    for role, allowed in {"device": FOR_DEVICES, "enroller": FOR_ENROLLERS, "admin": everything}.items():
         token = client.add_key(role, role)
         for name, status in statuses(token):
             assert status in (CLEAN if name in allowed else ["PERMISSION_DENIED"]), (role, name)
@@ -152,7 +153,11 @@ def test_fuzzed_requests_end_in_clean_errors_only(server, client, transports, or
                 status = send(rpc, fuzzer.damaged(body) if fuzzer.random.random() < 0.2 else body, server.token)
                 assert status in CLEAN, (rpc.name, send.__name__, str(message)[:1000])
                 seen.add((rpc.name, status))
-    for names in ({"Vote", "Decide"}, {"Enroll"}, {"UpdatePerson"}):  # it got past the checks, and was stopped by them
+    for names in (
+        {"Vote", "Decide"},
+        {"Enroll", "BatchEnroll"},
+        {"UpdatePerson"},
+    ):  # it got past the checks, and was stopped by them
         assert {status for name, status in seen if name in names} >= {"OK", "INVALID_ARGUMENT"}, names
 
 
