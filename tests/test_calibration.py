@@ -106,7 +106,9 @@ def test_from_the_command_line_through_a_kill(tmp_path, no_models, orl, cast, js
         with server.client() as client:
             for name in known:
                 client.enroll(name, orl[name][0])
-        (begun,) = json_lines(server.run("calibrate", folder, "--camera", "door", "--no-wait", "--json"))
+        (folder / "broken.jpg").write_text("no picture")
+        (begun,) = json_lines(done := server.run("calibrate", folder, "--camera", "door", "--no-wait", "--json"))
+        assert (done.returncode, "broken.jpg" in done.stderr) == (2, True)
         assert (begun["state"], begun["faces"] >= 12) == ("working", True)
         server.process.send_signal(signal.SIGKILL)
         server.process.wait()
@@ -126,6 +128,9 @@ def test_from_the_command_line_through_a_kill(tmp_path, no_models, orl, cast, js
             wait_for(lambda: ask().missing_experts)
             assert wait_for(lambda: (again := ask()) and not again.missing_experts and again).score == first.score
 
+        server.stop()
+        with server.start().client() as client:
+            assert (state(client), ask().score) == (["ready"], first.score)
         assert server.run("contact-sheet", newcomer, tmp_path / "sheet.png", "--camera", "door").returncode == 0
         assert Image.open(tmp_path / "sheet.png").width > 256
         assert server.run("calibrate", "--undo", "--camera", "door").returncode == 0

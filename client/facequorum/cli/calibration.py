@@ -33,14 +33,20 @@ _RESTART_SECONDS = 120.0
 @options.connected
 def calibrate(
     connect: Any, source: str | None, camera: str, rotation: str, no_wait: bool, undo: bool, as_json: bool, **how: Any
-) -> None:
+) -> int:
     """Adapt the committee to a camera, from unlabelled footage of people passing it.
 
-    SOURCE is a video file, a folder of pictures, an rtsp:// or http:// address, or a USB camera's number.
+    SOURCE is a video file, a folder of pictures or videos, an rtsp:// or http:// address, or a USB camera's number.
     The server keeps some of the strangers' faces until you --undo.
     """
     if undo == (source is not None):
         raise click.UsageError("Give either a SOURCE or --undo.")
+    unreadable = []
+
+    def complain(path: str, error: Exception) -> None:
+        unreadable.append(path)
+        say(f"{path}: {error}", err=True)
+
     with connect(timeout=_UPLOAD_SECONDS) as client:
         if undo:
             had_one = client.forget_calibration(camera)
@@ -48,8 +54,10 @@ def calibrate(
                 emit({"camera": camera, "state": "none"})
             else:
                 say(f"{camera} is no longer calibrated." if had_one else f"{camera} had no calibration.")
-            return
+            return 0
+        client.status(camera=camera)  # a bad name is refused now, and not after minutes of watching
         with Meter() as meter:
+            how["on_error"] = complain
             found = client.calibrate(
                 source, camera=camera, rotation=int(rotation), on_face=lambda n: meter.show(f"{n} faces found"), **how
             )
@@ -58,10 +66,12 @@ def calibrate(
                 found = _follow(client, camera)
     if found.state == "failed":
         raise FaceQuorumError("CALIBRATION_FAILED", found.message)
-    if as_json:
-        emit(asdict(found))
-        return
-    say(f"{camera}: {found.message} Strangers' faces kept: {found.faces}.")
+    emit(asdict(found)) if as_json else _show(found)
+    return 2 if unreadable else 0
+
+
+def _show(found: "Calibration") -> None:
+    say(f"{found.camera}: {found.message} Strangers' faces kept: {found.faces}.")
     if found.domains:
         rows = [
             (f"{d.share:.0%}", round(d.yaw), round(d.pitch), round(d.size), f"{d.brightness:.0%}", f"{d.blur:.1f}")

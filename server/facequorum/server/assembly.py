@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from facequorum.committee.thresholds import Tail
-from facequorum.experts import Background
+from facequorum.experts import Arrays, Background
 from facequorum.experts.domains import Domain
 from facequorum.vision import CONDITIONS, Array, Portrait
 
@@ -38,6 +38,20 @@ class Trial:
     """How many more of that camera's faces there were, which were erased as enrolled people's."""
     tails: dict[Any, Tail] = field(default_factory=dict)
     """Those that have been fitted to it."""
+
+    def pack(self) -> Arrays:
+        sheet, counts = self.sheet, np.array([self.gallery_size, self.strangers, self.erased])
+        return {
+            "experts": np.array(sheet.experts, str),
+            "conditions": sheet.conditions,
+            "scores": sheet.scores,
+            "counts": counts,
+        }
+
+    @classmethod
+    def unpack(cls, arrays: Arrays) -> "Trial":
+        sheet = Sheet(tuple(arrays["experts"].tolist()), arrays["conditions"], np.empty(0), arrays["scores"])
+        return cls(sheet, *arrays["counts"].tolist())
 
     def fits(self, size: int, experts: Collection[str]) -> bool:
         heard = not len(self.sheet.conditions) or set(experts) <= set(self.sheet.experts)

@@ -13,14 +13,14 @@ def _is_litter(name: str) -> bool:
     return name.startswith(".") or name in ("__MACOSX", "@eaDir")
 
 
-def pictures_in(folder: Path) -> Iterator[Path]:
+def pictures_in(folder: Path, suffixes: frozenset[str] = SUFFIXES) -> Iterator[Path]:
     """Every picture below a folder, in a stable order. Links are followed, each folder once."""
     seen = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         seen.add(Path(parent).resolve())
         folders[:] = sorted(f for f in folders if not _is_litter(f) and Path(parent, f).resolve() not in seen)
         paths = (Path(parent, name) for name in sorted(names) if not _is_litter(name))
-        yield from (path for path in paths if path.suffix.lower() in SUFFIXES)
+        yield from (path for path in paths if path.suffix.lower() in suffixes)
 
 
 def people_in(folder: Path) -> dict[str | None, list[Path]]:

@@ -2,15 +2,19 @@
 
 import random
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from typing import TYPE_CHECKING, TypeVar
+from itertools import count
+from pathlib import Path
+from typing import TypeVar
 
 from .detectors import Detector
-from .faces import Face
-
-if TYPE_CHECKING:
-    from .video import Frame, Source
+from .errors import PictureError
+from .faces import Face, find_faces
+from .pictures import PictureSource, load
+from .tracks import Tracker
+from .video import SUFFIXES, Frame, LiveFeed, Source
 
 T = TypeVar("T")
 
@@ -20,10 +24,24 @@ FIRST_GAP = 0.25
 """Seconds between a track's first two faces. Each later gap is longer by as much, so nobody who lingers dominates."""
 
 
-def sample_footage(source: "Source", detector: Detector, seconds: float = SECONDS) -> Iterator[tuple[int, Face]]:
-    """Faces with their tracks' numbers, from the whole of a file or from `seconds` of a live camera."""
-    from .tracks import Tracker
+def faces_of(
+    sources: Iterable[PictureSource], detector: Detector, cropped: bool, on_error: Callable[[str, PictureError], None]
+) -> Iterator[tuple[int, Face]]:
+    """From pictures and video files, with a number for each track, or 0. `on_error` is told of each bad one."""
+    numbers = defaultdict[tuple[int, int], int](count(1).__next__)
+    for index, source in enumerate(sources):
+        path = str(source) if isinstance(source, str | Path) else ""
+        try:
+            if Path(path).suffix.lower() in SUFFIXES:
+                yield from ((numbers[index, track], face) for track, face in sample_footage(Source(path), detector))
+            else:
+                yield from ((0, face) for face in find_faces(load(source), detector, cropped))
+        except PictureError as error:
+            on_error(path or f"Picture {index + 1}", error)
 
+
+def sample_footage(source: Source, detector: Detector, seconds: float = SECONDS) -> Iterator[tuple[int, Face]]:
+    """Faces with their tracks' numbers, from the whole of a file or from `seconds` of a live camera."""
     tracker, due = Tracker(detector), dict[int, tuple[float, int]]()
     for frame in _frames(source, seconds):
         for sighting in tracker.update(frame) or ():
@@ -33,21 +51,19 @@ def sample_footage(source: "Source", detector: Detector, seconds: float = SECOND
                 yield sighting.track, sighting.face
 
 
-def thin(items: Iterable[T], on_item: Callable[[int], None] = lambda count: None) -> list[T]:
+def thin(items: Iterable[T], on_item: Callable[[int], None] = lambda seen: None) -> list[T]:
     """An even sample of at most `MOST_FACES`, the same each time, in bounded memory."""
     kept, rng = list[T](), random.Random(0)
-    for count, item in enumerate(items, 1):
-        if count <= MOST_FACES:
+    for seen, item in enumerate(items, 1):
+        if seen <= MOST_FACES:
             kept.append(item)
-        elif (place := rng.randrange(count)) < MOST_FACES:
+        elif (place := rng.randrange(seen)) < MOST_FACES:
             kept[place] = item
-        on_item(count)
+        on_item(seen)
     return kept
 
 
-def _frames(source: "Source", seconds: float) -> Iterator["Frame"]:
-    from .video import LiveFeed
-
+def _frames(source: Source, seconds: float) -> Iterator[Frame]:
     if not source.is_live:
         yield from source.frames()
         return

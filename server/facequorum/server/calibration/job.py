@@ -47,6 +47,11 @@ class Job:
         if not (site.trial and site.trial.fits(len(self._engine.gallery.by_id), self._assembly.panel.up())):
             self._try(site)
 
+    def resume(self) -> None:
+        """Put in force what is already done."""
+        if self._summary.key == self._owner.key:
+            self._seat(unpack_domains(self._store.model(self._camera, "domains")))
+
     def _people(self) -> dict[str, int]:
         return {person.id: person.samples for person in self._engine.people()}
 
@@ -108,7 +113,8 @@ class Job:
     def _seat(self, domains: Sequence[Domain]) -> Site:
         with self._turn():
             if not (site := self._assembly.sites.get(self._camera)):
-                site = Site(self._summary.revision, domains, set(self._engine.gallery.by_id))
+                trial = Trial.unpack(held) if (held := self._store.model(self._camera, "trial")) else None
+                site = Site(self._summary.revision, domains, set(self._engine.gallery.by_id), trial)
                 self._owner.open(self._camera, site, list(self._assembly.panel.scans))
                 self._assembly.sites[self._camera] = site
             ready = list(site.missing.difference(self._stale()))
@@ -139,7 +145,10 @@ class Job:
             raise Overtaken
         sheet = Sheet.join(sheets).anonymous() if size else Sheet.blank(np.empty(0))
         erased = faces[-1].number + 1 - len(faces)  # they were numbered before any was
-        site.trial = Trial(sheet, size, len({face.stranger for face in faces}), erased)
+        trial = Trial(sheet, size, len({face.stranger for face in faces}), erased)
+        with self._turn():
+            self._store.put_part(self._camera, "trial", trial.pack())
+            site.trial = trial
 
 
 def portraits(faces: Sequence[StoredFace]) -> list[Portrait]:

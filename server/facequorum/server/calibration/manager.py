@@ -127,6 +127,9 @@ class Calibrations:
                     log.warning("Calibration is waiting. %s", refusal)
                     pause = _RETRY_SECONDS
 
+        for summary in self.store.all().values():
+            with suppress(Overtaken, Refusal):  # the thread tries again
+                Job(self, summary, run_here, partial(self._report, summary.camera)).resume()
         self._patience = _STILL_SECONDS
         (thread := threading.Thread(target=work, name="calibration", daemon=True)).start()
         try:

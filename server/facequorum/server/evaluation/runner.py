@@ -13,8 +13,8 @@ import numpy as np
 from facequorum import vision
 from facequorum.experts import Background, recipes
 from facequorum.v1 import committee_pb2 as pb
-from facequorum.vision.footage import sample_footage, thin
-from facequorum.vision.video import SUFFIXES, Source
+from facequorum.vision.footage import faces_of, thin
+from facequorum.vision.video import SUFFIXES
 
 from ..engine import Engine
 from ..errors import Refusal
@@ -43,6 +43,9 @@ class Run:
     portraits: dict[str, bytes] = field(default_factory=dict)
     """One enrolled picture of each person."""
 
+    def complain(self, path: object, error: Exception) -> None:
+        self.problems.append(f"{path}: {error}")
+
 
 def run(
     protocols: Sequence[Protocol],
@@ -65,7 +68,7 @@ def run(
             faces = vision.find_faces(vision.load(row.path), detector, cropped)
             return Probe.of_face(vision.subject(faces)) if row.role == "enroll" else as_sent(vision.subject(faces[:1]))
         except vision.PictureError as error:
-            result.problems.append(f"{row.path}: {error}")
+            result.complain(row.path, error)
             return None
 
     def in_groups(groups: Sequence[Sequence[Row]], description: str) -> Iterator[list[tuple[Row, Probe | None]]]:
@@ -91,8 +94,8 @@ def run(
                 _enrol(engine, album, result)
             if not engine.people():
                 raise Refusal("INVALID_REQUEST", f"Nobody could be enrolled. {' '.join(result.problems[:1])}")
-            if footage := [row for row in protocol if row.role == "calibrate"]:
-                _calibrate(engine, _footage(footage, detector, cropped, result), result)
+            if footage := [row.path for row in protocol if row.role == "calibrate"]:
+                _calibrate(engine, faces_of(footage, detector, cropped, result.complain), result)
             judge = (Judge if compared else Listener)(engine, CAMERA)
             for group in in_groups([tests[at : at + _TOGETHER] for at in range(0, len(tests), _TOGETHER)], "Testing"):
                 cases = judge.hear([(row, probe) for row, probe in group if probe])
@@ -110,25 +113,11 @@ def _watch(row: Row, judge: Listener, engine: Engine, detector: vision.Detector,
         faces, decision = hear_video(row.path, engine, detector, CAMERA)
     except vision.PictureError as error:
         faces, decision = [], None
-        result.problems.append(f"{row.path}: {error}")
+        result.complain(row.path, error)
     result.cases += list(judge.hear([(row, face) for face in faces])) or [Case(row)]
     best = decision.candidates[0] if decision else pb.Candidate(score=-np.inf)
     opinion = Opinion(best.name, best.score, decision is not None and decision.HasField("person"))
     result.tracks.append(Case(row, decision, {"committee": opinion}))
-
-
-def _footage(
-    rows: Sequence[Row], detector: vision.Detector, cropped: bool, result: Run
-) -> Iterator[tuple[int, vision.Face]]:
-    for number, row in enumerate(rows):
-        try:
-            if row.path.suffix.lower() in SUFFIXES:
-                seen = sample_footage(Source(str(row.path)), detector)
-                yield from ((track * len(rows) + number, face) for track, face in seen)
-            else:
-                yield from ((0, face) for face in vision.find_faces(vision.load(row.path), detector, cropped))
-        except vision.PictureError as error:
-            result.problems.append(f"{row.path}: {error}")
 
 
 def _calibrate(engine: Engine, footage: Iterator[tuple[int, vision.Face]], result: Run) -> None:
@@ -149,5 +138,5 @@ def _enrol(engine: Engine, album: Sequence[tuple[Row, Probe | None]], result: Ru
                 samples.append(NewSample.of(probe, str(number).encode()))
                 result.portraits.setdefault(row.person, vision.encode_crop(probe.portrait.crop, lossless=False))
         except Refusal as refusal:
-            result.problems.append(f"{row.path}: {refusal}")
+            result.complain(row.path, refusal)
     engine.enroll(album[0][0].person, samples, force=True)

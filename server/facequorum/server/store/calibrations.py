@@ -116,6 +116,11 @@ class CalibrationStore:
             db.execute(models.insert(), rows)
             db.execute(calibrations.update().where(calibrations.c.camera == camera).values(key=key))
 
+    def put_part(self, camera: str, part: str, arrays: Arrays) -> None:
+        with self._database.transaction() as db:
+            db.execute(models.delete().where(models.c.camera == camera, models.c.part == part))
+            db.execute(models.insert().values(camera=camera, part=part, data=_pack(arrays)))
+
     def model(self, camera: str, part: str) -> Arrays:
         """Empty if there is none."""
         with self._database.snapshot() as db:
