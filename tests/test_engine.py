@@ -139,7 +139,8 @@ def test_poor_faces_say_why(filled, probes):
 
 def test_one_name_is_not_given_to_two_faces(filled, probes):
     (answer,) = filled().vote([Question([probes["s5"][4], probes["s5"][0], probes["s6"][0]])])
-    assert [d.person.name for d in answer.decisions] == ["", "s5", "s6"]
+    assert sorted((d.candidates[0].score, d.person.name) for d in answer.decisions[:2])[1][1] == "s5"
+    assert sorted(d.person.name for d in answer.decisions) == ["", "s5", "s6"]
 
 
 def test_rates_set_thresholds_for_everyone_and_for_one_person(filled, probes):

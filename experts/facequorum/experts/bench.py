@@ -47,8 +47,11 @@ class Bench:
     def likeness(self, faces: Sequence[Portrait]) -> Array:
         return self._desks[""].likeness(faces)
 
-    def scan(self, probes: Probes, site: str = "", glance: bool = False, trial: bool = False) -> Array:
-        return self._desks[site].scan(probes, glance, trial)
+    def glance(self, faces: Sequence[Portrait], site: str = "") -> tuple[Array, Array]:
+        return self._desks[site].glance(faces)
+
+    def scan(self, probes: Probes, site: str = "", glanced: Array | None = None, trial: bool = False) -> Array:
+        return self._desks[site].scan(probes, glanced, trial)
 
     def score(self, probes: Probes, shortlists: Array, site: str = "") -> Array:
         return self._desks[site].score(probes, shortlists)

@@ -70,6 +70,10 @@ class Expert(ABC):
         """As `describe`, for a first look. An expert may trade a little accuracy for speed here."""
         return self.describe(faces)
 
+    def look_again(self, faces: Sequence[Portrait], glanced: Array) -> Array:
+        """What `describe` gives, for faces of which `glance` gave these rows."""
+        return self.describe(faces)
+
     def warm_up(self, faces: Sequence[Portrait]) -> None:  # noqa: B027
         """Get ready for a long life, given some pictures of nobody."""
 

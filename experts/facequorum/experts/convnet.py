@@ -36,9 +36,11 @@ class Convnet(Expert):
     def glance(self, faces: Sequence[Portrait]) -> Array:
         return self._embed(np.stack([window(face.crop) for face in faces]))
 
+    def look_again(self, faces: Sequence[Portrait], glanced: Array) -> Array:
+        return unit(glanced + self._embed(np.stack([cv2.flip(window(face.crop), 1) for face in faces])))
+
     def describe(self, faces: Sequence[Portrait]) -> Array:
-        windows = np.stack([window(face.crop) for face in faces])
-        return unit(self._embed(windows) + self._embed(windows[:, :, ::-1]))
+        return self.look_again(faces, self.glance(faces))
 
     def _embed(self, windows: Array) -> Array:
         out = self._session.run(None, {"pixels": windows.transpose(0, 3, 1, 2).astype(np.float32, order="C")})[0]

@@ -90,10 +90,15 @@ class Desk:
         if cohort and self._expert.scans:
             self._levels[:] = np.nan
 
-    def scan(self, probes: Probes, glance: bool = False, trial: bool = False) -> Array:
+    def glance(self, faces: Sequence[Portrait]) -> tuple[Array, Array]:
+        """As `scan`, at a first look. Also gives the features, for a second."""
+        return self._scan(features := _in_chunks(self._expert.glance, faces), faces, False), features
+
+    def scan(self, probes: Probes, glanced: Array | None = None, trial: bool = False) -> Array:
         """Normalised scores, probes x all columns. In a `trial`, the probes are among the templates' other people."""
-        raw = self._expert.compare(self._features(probes, glance), self._templates[: len(self._occupied)])
-        return self._normalise(raw, probes, np.arange(len(self._occupied)), trial)
+        if glanced is None or isinstance(probes, np.ndarray):
+            return self._scan(self._features(probes), probes, trial)
+        return self._scan(self._expert.look_again(probes, glanced), probes, trial)
 
     def score(self, probes: Probes, shortlists: Array) -> Array:
         """Normalised scores for each probe's own list of columns."""
@@ -103,15 +108,19 @@ class Desk:
 
     def likeness(self, faces: Sequence[Portrait]) -> Array:
         """Faces x faces, at a glance, each against its own level among the synthetic faces."""
-        features = self._features(faces, glance=True)
+        features = _in_chunks(self._expert.glance, faces)
         raw = self._expert.compare(features, np.stack([self._expert.enroll(row[None]) for row in features]))
         level = _best(self._expert.compare(features, self._templates[: len(self._owners)])).mean(1, keepdims=True)
         return (raw - np.maximum(level, self._least_level)) / self._spread
 
-    def _features(self, probes: Probes, glance: bool = False) -> Array:
+    def _scan(self, features: Array, probes: Probes, trial: bool) -> Array:
+        raw = self._expert.compare(features, self._templates[: len(self._occupied)])
+        return self._normalise(raw, probes, np.arange(len(self._occupied)), trial)
+
+    def _features(self, probes: Probes) -> Array:
         if isinstance(probes, np.ndarray):
             return np.stack([self._cohort[column] for column in probes])
-        return _in_chunks(self._expert.glance if glance else self._expert.describe, probes)
+        return _in_chunks(self._expert.describe, probes)
 
     def _normalise(self, raw: Array, probes: Probes, columns: Array, trial: bool = False) -> Array:
         if not np.isfinite(raw).all():

@@ -79,8 +79,11 @@ class Embedding(Expert):
     def glance(self, faces: Sequence[Portrait]) -> Array:
         return np.stack([self.embed(face.crop) for face in faces])
 
+    def look_again(self, faces: Sequence[Portrait], glanced: Array) -> Array:
+        return unit(glanced + np.stack([self.embed(cv2.flip(warp(face.crop, _CLOSER), 1)) for face in faces]))
+
     def describe(self, faces: Sequence[Portrait]) -> Array:
-        return unit(np.stack([self.embed(face.crop) + self.embed(warp(face.crop, _CLOSER)[:, ::-1]) for face in faces]))
+        return self.look_again(faces, self.glance(faces))
 
     def compare(self, features: Array, templates: Array) -> Array:
         return self._score(features @ templates.T)

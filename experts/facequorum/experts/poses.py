@@ -31,6 +31,10 @@ class PoseModels(Expert):
     def glance(self, faces: Sequence[Portrait]) -> Array:
         return self._tagged(self._expert.glance(faces), faces)
 
+    def look_again(self, faces: Sequence[Portrait], glanced: Array) -> Array:
+        own = self._split(glanced)[0]
+        return np.hstack([self._expert.look_again(faces, own), glanced[:, own.shape[1] :]])
+
     def enroll(self, features: Array) -> Array:
         own, _, imitated = self._split(features)
         if not imitated.any():

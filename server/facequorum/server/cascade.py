@@ -20,8 +20,6 @@ class Stage:
     """A face is settled if its best score is this far above the threshold, and as far above the next,"""
     below: float = np.inf
     """or if it is clear and every score is this far below."""
-    far_below: float = np.inf
-    """The same for a face that is small, turned, badly lit or covered."""
     glance: bool = False
     final: bool = False
     """Every face is settled, if all of these experts answer."""
@@ -30,19 +28,24 @@ class Stage:
         """For faces x candidates, whether each face is settled."""
         ranked = np.sort(np.column_stack([scores, np.full(len(scores), -np.inf)]), axis=1)
         best, lead = (scores - thresholds).max(1), ranked[:, -1] - ranked[:, -2]
-        is_clear = conditions[:, _HARDSHIPS].clip(0).sum(1) < _CLEAR
-        return ((best >= self.above) & (lead >= _LEAD)) | (best <= -np.where(is_clear, self.below, self.far_below))
+        short = (np.minimum(thresholds, _USUAL) - scores).min(1)
+        is_clear = conditions.clip(0) @ _HARDSHIPS < _CLEAR
+        return ((best >= self.above) & (lead >= _LEAD)) | ((short >= self.below) & is_clear)
 
 
-_LEAD, _CLEAR = 1.0, 2.0
-_HARDSHIPS = [CONDITIONS.index(c) for c in ("smallness", "yaw", "side_light", "eyes_covered", "mouth_covered")]
+_USUAL = 2.0
+"""A higher threshold settles no more strangers: the other experts can add much to a score that is already good."""
+_LEAD, _CLEAR = 1.0, 2.2
+_WEIGHTS = {"smallness": 1, "yaw": 1, "side_light": 2.5, "darkness": 2.5, "eyes_covered": 2, "mouth_covered": 1}
+_HARDSHIPS = np.array([_WEIGHTS.get(condition, 0) for condition in CONDITIONS])
 _NETWORKS, _QUICK = (Convnet.name, Embedding.name), ("eigenface", "fisherface", "svm")
 WITH_EMBEDDER = (
-    Stage(_NETWORKS, above=0.35, below=0.7, far_below=2.5, glance=True),
-    Stage(_NETWORKS + _QUICK, above=0.15, below=0.3, far_below=1.5),
+    Stage(_NETWORKS, above=0.35, below=2.5, glance=True),
+    Stage(_NETWORKS, above=0.35, below=0.9),
+    Stage(_NETWORKS + _QUICK, above=0.15, below=0.3),
 )
 WITHOUT = (
-    Stage((Convnet.name,), above=1.0, below=3.0, glance=True),
+    Stage((Convnet.name,), above=0.8, glance=True),
     Stage((Convnet.name, *_QUICK), above=0.3, below=0.8),
 )
 LEAST_SHARE = 0.01

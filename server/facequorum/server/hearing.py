@@ -81,20 +81,28 @@ class Hearing:
     trial: bool = False
     scanned: dict[str, Array] = field(default_factory=dict)
     """Each face's scores for every column, by the experts that have been asked."""
+    glanced: dict[str, Array] = field(default_factory=dict)
+    """Each face's features, by the experts that have had only a first look."""
 
     def narrowed(self, rows: Sequence[int]) -> "Hearing":
         """The same hearing, to go on for only some of the faces."""
-        scanned = {expert: scores[rows] for expert, scores in self.scanned.items()}
-        return replace(
-            self, probes=[self.probes[row] for row in rows], conditions=self.conditions[rows], scanned=scanned
+        scanned, glanced = (
+            {expert: own[rows] for expert, own in each.items()} for each in (self.scanned, self.glanced)
         )
+        probes = [self.probes[row] for row in rows]
+        return replace(self, probes=probes, conditions=self.conditions[rows], scanned=scanned, glanced=glanced)
 
-    def consult(self, experts: Collection[str], glance: bool = False, again: Collection[str] = ()) -> Sheet:
-        """The scores of those of `experts` that answer. One that has scanned is asked `again` only if named."""
+    def consult(self, experts: Collection[str], glance: bool = False) -> Sheet:
+        """The scores of those of `experts` that answer. None scans twice, except to follow up a `glance`."""
         if not (len(self.probes) and self.seating.columns):
             return Sheet.blank(self.conditions)
-        scouts = [e for e in experts if self.panel.scans[e] and (e in again or e not in self.scanned)]
-        self.scanned.update(self.panel.ask("scan", dict.fromkeys(scouts, (self.probes, self.site, glance, self.trial))))
+        scouts = [e for e in experts if self.panel.scans[e] and (e in self.glanced or e not in self.scanned)]
+        if glance:
+            for expert, answer in self.panel.ask("glance", dict.fromkeys(scouts, (self.probes, self.site))).items():
+                self.scanned[expert], self.glanced[expert] = answer
+        elif scouts:
+            asked = {expert: (self.probes, self.site, self.glanced.pop(expert, None), self.trial) for expert in scouts}
+            self.scanned.update(self.panel.ask("scan", asked))
         if not (scanned := {expert: self.scanned[expert] for expert in experts if expert in self.scanned}):
             return Sheet.blank(self.conditions)
         rank = sum(SCOUTING.get(e, 1.0) * self.trust.get(e, 1.0) * scores for e, scores in scanned.items())

@@ -13,7 +13,6 @@ from facequorum.committee import decide
 from facequorum.committee.feedback import Evidence
 from facequorum.committee.merge import ballots
 from facequorum.committee.thresholds import Tail
-from facequorum.experts import Convnet, Embedding
 from facequorum.experts.domains import Domain, gate_likelihoods
 from facequorum.v1 import committee_pb2 as pb
 from facequorum.vision import Array
@@ -28,7 +27,6 @@ from .ledger import Ledger
 from .rules import Rules
 
 _SCORED_TOGETHER, _TAILS_KEPT = 64, 1024
-_GLANCERS = (Convnet.name, Embedding.name)
 
 
 @dataclass(frozen=True)
@@ -126,14 +124,13 @@ class Pollster:
             trust=dict(zip(self._experts, self._evidence(shared, self._experts).trust.tolist(), strict=True)),
             claim=shared.claim,
         )
-        absent, glanced = set(self._experts) - assembly.panel.up(), tuple[str, ...]()
+        absent = set(self._experts) - assembly.panel.up()
         for stage in self._stages[-1:] if shared.all_votes else self._stages:
             is_last = stage is self._stages[-1]
             if not is_last and absent.intersection(stage.experts):
                 continue
             asked = [expert for expert in stage.experts if expert not in absent]
-            sheet = hearing.consult(asked, stage.glance, again=glanced)
-            glanced = _GLANCERS * stage.glance
+            sheet = hearing.consult(asked, stage.glance)
             if len(sheet.conditions) and self._gallery.by_id:
                 absent.update(set(asked) - set(sheet.experts))
             terms = self._terms(shared, sheet.experts, absent)

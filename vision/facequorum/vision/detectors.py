@@ -92,8 +92,8 @@ class YuNet:
 
     def views(self, longest: int, scale: float = 1.0) -> Iterator[list[View]]:
         first = min(max(round(longest * min(self.ENOUGH / scale, 1)), 128), 1280)
-        # YuNet was trained on faces of 10 to 300 pixels, so large ones need a smaller view.
-        yield [View(first), *([View(192)] if first > 480 else [])]
+        # YuNet was trained on faces of 10 to 300 pixels, so large ones need a smaller view, before their parts.
+        yield [*([View(256)] if first > 480 else []), View(first)]
         yield [View(96, padding=0.33), View(256, padding=0.12), *([View(min(2 * first, 1280))] if first < 900 else [])]
         yield [View(min(max(longest, 128), 960), by=Spotter())]  # YuNet misses half of small faces seen from above
 
@@ -119,7 +119,7 @@ class YuNet:
             points += list((keys[cells].reshape(-1, 5, 2) + corner[:, None]) @ np.array([1, 1j]) * stride)
         kept = cv2.dnn.NMSBoxes(boxes, scores, self.PLAUSIBLE, 0.3)
         return [
-            Guess(Similarity.fit(points[i], FIVE_POINTS), -np.inf if scores[i] > self.CERTAIN else 2.2) for i in kept
+            Guess(Similarity.fit(points[i], FIVE_POINTS), -np.inf if scores[i] > self.CERTAIN else 4.0) for i in kept
         ]
 
 
@@ -131,7 +131,7 @@ class Spotter:
 
     def views(self, longest: int, scale: float = 1.0) -> Iterator[list[View]]:
         yield [View(first := min(max(longest, 128), 1280))]
-        yield [View(128, padding=0.25), View(3 * first // 2 if first < 850 else first, wariness=-2)]
+        yield [View(128, padding=0.25), *([View(3 * first // 2)] if first < 850 else [])]
 
     def video_views(self, longest: int) -> list[View]:
         return [View(min(max(longest, 128), 1280), wariness=VIDEO_WARINESS)]

@@ -23,6 +23,8 @@ DECAY = 4e-4
 BIAS_DECAY = 4e-4
 """Pulls each expert's weight toward `TYPICAL_WEIGHT`, so that one which adds little on these people keeps a voice."""
 TYPICAL_WEIGHT = 0.3
+SAME_PERSON = 6.0
+"""A stranger who scores this many deviations above the rest is someone enrolled, filed under a second name."""
 ABSENCE = 0.15
 """In a second copy of the data each expert is left out this often, so that the network can do without any of them."""
 
@@ -38,6 +40,8 @@ def fit_rules(rehearsals: Sequence[Rehearsal]) -> Rules:
         truth, stranger = np.concatenate([_answers(r) for r in alike]), np.concatenate([r.truth == "" for r in alike])
         rates = (scores.argmax(2) == truth[:, None])[~stranger].mean(0)
         accuracy = dict(zip(experts, rates.tolist(), strict=True)) | accuracy
+        best = scores.mean(1).max(1)
+        stranger &= best < best[stranger].mean() + SAME_PERSON * best[stranger].std()
         strangers.append(Sheet(experts, conditions[stranger], np.empty(0), scores[stranger]))
     return Rules(fit_network(rehearsals), accuracy, strangers)
 

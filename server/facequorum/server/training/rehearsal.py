@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from facequorum.experts import Background, Embedding, Expert
@@ -43,6 +44,7 @@ def rehearse(experts: Sequence[Expert], background: Background, sitters: Sequenc
     people = {str(number): sitter.faces for number, sitter in enumerate(sitters)}
     tight = [str(number) for number, sitter in enumerate(sitters) if sitter.cropped]
     known = [person for person, faces in people.items() if len(faces) > 1 and person not in tight]
+    known = known[: (len(people) - len(tight)) * 5 // 6]
     singles = [person for person in people if person not in known + tight]
     strangers = [("", people[person][0]) for person in singles]
     richest = sorted(known, key=lambda person: -len(people[person]))[:60]
@@ -68,12 +70,35 @@ def rehearse(experts: Sequence[Expert], background: Background, sitters: Sequenc
         # The other way round, for more strangers.
         (singles[: len(known)], 1, {"plain": [("", face) for person in known for face in people[person][:3]]}),
     ]
+    if lights := [light for person in tight for light in _lights(people[person])]:
+        # Our network was taught on imitated shadows, and looks better under those than under real ones.
+        lit = known[:120]
+        again = [(person, people[person][0]) for person in lit] * 4 + later(lit, 1, 2) + strangers[:120]
+        people |= {f"{p} tight": [study(_tight(people[p][0].crop, rng))] for p in lit}
+        shown = [(p and f"{p} tight", _under(face, lights[rng.integers(len(lights))], rng)) for p, face in again]
+        plans.append(([f"{p} tight" for p in lit], 1, {"hard light": shown}))
     for enrolled, photos, probes in (plan for plan in plans if plan[0]):
         assembly = assemble(everyone, background, {p: people[p][:-1][:photos] or people[p] for p in enrolled})
-        for kind, asked in probes.items():
+        for kind, asked in ((kind, asked) for kind, asked in probes.items() if asked):
             hearing = assembly.hear([face for _, face in asked])
             for panel in [everyone.keys() - {Embedding.name}, everyone][: 1 + (Embedding.name in everyone)]:
                 yield Rehearsal(kind, hearing.consult(sorted(panel)), np.array([person for person, _ in asked], object))
+
+
+def _lights(faces: Sequence[Portrait]) -> list[Array]:
+    """How each of one person's pictures is lit, as a factor on their mean picture."""
+    greys = [cv2.GaussianBlur(face.crop.mean(2, dtype=np.float32), (0, 0), 1.5) + 1 for face in faces]
+    usual = np.mean(greys, 0)
+    return [grey / usual * min(usual.mean() / 110, 1) for grey in greys]
+
+
+def _tight(crop: Array, rng: np.random.Generator) -> Array:
+    return degrade.tighten(degrade.drain(crop, rng), rng)
+
+
+def _under(face: Portrait, light: Array, rng: np.random.Generator) -> Portrait:
+    lit = face.crop * light[..., None] + rng.normal(0, 1.5, (*light.shape, 1))
+    return study(_tight(lit.clip(0, 255).astype(np.uint8), rng))
 
 
 def _degraded(face: Portrait, rng: np.random.Generator) -> Portrait:
