@@ -51,18 +51,21 @@ def plot_feedback(results):
     picture.savefig(DOCS / "feedback.png", dpi=80)
 
 
+def our_jobs():
+    asked = [(studies.ours, name, kind) for name in PROTOCOLS for kind in COLUMNS]
+    asked += [(studies.ours, name, kind) for name in ("lfw-1", "orl-open") for kind in KINDS[1:]]
+    asked += [(studies.small_galleries, size, kind) for size in (1, 3) for kind in COLUMNS]
+    asked += [(studies.covered, *cover, kind) for cover in COVERED for kind in COLUMNS]
+    return asked + [(studies.feedback_curves, kind) for kind in COLUMNS] + [(studies.orl_split,)]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dlib_python", help="a Python that has face_recognition")
     dlib_python = parser.parse_args().dlib_python
     with ProcessPoolExecutor(initializer=one_thread) as pool:
         jobs = {which: pool.submit(studies.peer, which, PROTOCOLS, dlib_python) for which in PEERS}
-        asked = [(studies.ours, name, kind) for name in PROTOCOLS for kind in COLUMNS]
-        asked += [(studies.ours, name, kind) for name in ("lfw-1", "orl-open") for kind in KINDS[1:]]
-        asked += [(studies.small_galleries, size, kind) for size in (1, 3) for kind in COLUMNS]
-        asked += [(studies.covered, *cover, kind) for cover in COVERED for kind in COLUMNS]
-        asked += [(studies.feedback_curves, kind) for kind in COLUMNS] + [(studies.orl_split,)]
-        jobs |= {job: pool.submit(*job) for job in asked}
+        jobs |= {job: pool.submit(*job) for job in our_jobs()}
     write({key: job.result() for key, job in jobs.items()})
 
 

@@ -22,7 +22,7 @@ def enrol(server, gallery, home):
         for person in people:
             (own := home / people[0] / person).mkdir(parents=True)
             (own / "still.jpg").symlink_to(gallery[person])
-        rate = len(people) / timed(server.run, "enroll", home / people[0], "--force")[0]
+        rate = len(people) / timed(server.run, "enroll", home / people[0])[0]
         rows.append([f"`enroll`, a folder of {len(people)} more people", f"{rate:.0f} photos a second"])
     time.sleep(4)  # the trial
     return rows
@@ -59,7 +59,6 @@ def where_time_goes(server, folder, count):
 
 
 def calibration(server, home):
-    """A hundred people are what the time is promised for, so the time for 350 is a bound."""
     rows = read_protocols(SHARED / "data/lfw-far.csv")[0]
     (footage := home / "footage").mkdir()
     for index, row in enumerate([r for role in ("calibrate", "stranger") for r in rows if r.role == role][:300]):
@@ -67,11 +66,11 @@ def calibration(server, home):
     seconds, done = timed(server.run, "calibrate", footage, "--camera", "far")
     assert done.returncode == 0, done.stderr
     server.run("calibrate", "--undo", "--camera", "far")
-    return [["`calibrate`, 350 people on 300 faces", f"{seconds:.0f} s"]]
+    return [["`calibrate`, 100 people on 300 faces", f"{seconds:.0f} s"]]
 
 
 def growth(server, photos, newcomers):
-    """The stopped server's gallery of 350 is filled up with copies of its last person, and then cut to a hundred."""
+    """The stopped server's gallery is filled up with copies of its last person, and then cut to a hundred."""
     rows, newcomers = [], iter(newcomers)
     for people in (1000, 10_000, 100):
         _resize(server, people)
@@ -86,6 +85,7 @@ def growth(server, photos, newcomers):
             time.sleep(8)
             idle = sum(spent for part, spent in (cpu_seconds(server) - before).items() if part != "client") / 8
             memory = sum(process.memory_full_info().pss for process in family(server)) / 1e9
+            rows += calibration(server, server.data.parent) if people == 100 else []
         finally:
             server.stop()
         figures = f"ready in {ready:.0f} s, {memory:.1f} GB, {idle:.0%} of a core when idle; "
@@ -99,7 +99,7 @@ def _resize(server, people):
         db.execute("PRAGMA foreign_keys = ON")
         ids = [row[0] for row in db.execute("SELECT id FROM people ORDER BY number")]
         db.executemany("DELETE FROM people WHERE id = ?", [(each,) for each in ids[people:]])
-        copies = [{"new": f"{number:024x}", "old": ids[349]} for number in range(len(ids), people)]
+        copies = [{"new": f"{number:024x}", "old": ids[-1]} for number in range(len(ids), people)]
         for statement in (
             "people (id, name, false_alarm_rate) VALUES (:new, :new, 0)",
             "samples (person_id, digest, size, time, image) SELECT :new, digest, size, time, image FROM samples",

@@ -143,7 +143,6 @@ def main(folder, dlib_python):
             if table == "speed":
                 rows += sizing.many_clients(server, list(photos["640 x 480"]))
                 sizing.where_time_goes(server, folder / "250 x 250", len(photos["250 x 250"]))
-                rows += sizing.calibration(server, home)
         if table == "speed":
             rows += sizing.growth(
                 server, list(photos["640 x 480"])[:200], [row.path for row in probes if row.role == "stranger"]

@@ -48,7 +48,7 @@ def measure(protocols, kind, cropped=False, compared=True):
 
 
 def ours(name, kind):
-    return measure([protocol(name)], kind, name.startswith("yaleb"))
+    return measure([protocol(name)], kind, name.startswith("yaleb"), compared=kind in (None, "as it is"))
 
 
 def small_galleries(size, kind):
@@ -58,7 +58,9 @@ def small_galleries(size, kind):
     strangers = [replace(row, role="stranger") for row in rows if row.path.stem in ("02", "05", "08")]
     groups = [people[at : at + size] for at in range(0, len(people) - size + 1, 3)]
     return measure(
-        [[r for r in rows if r.person in g] + [r for r in strangers if r.person not in g] for g in groups], kind
+        [[r for r in rows if r.person in g] + [r for r in strangers if r.person not in g] for g in groups],
+        kind,
+        compared=False,
     )
 
 

@@ -15,6 +15,8 @@ from .descriptors import unit
 
 MODEL = Path(__file__).with_name("convnet.onnx")
 WINDOW = 64
+FAMILIAR = 1.2
+"""The network's output is shorter than this for faces unlike any that it has seen, and their scores shrink with it."""
 
 
 def window(crop: Array) -> Array:
@@ -37,11 +39,14 @@ class Convnet(Expert):
         return self._embed(np.stack([window(face.crop) for face in faces]))
 
     def look_again(self, faces: Sequence[Portrait], glanced: Array) -> Array:
-        return unit(glanced + self._embed(np.stack([cv2.flip(window(face.crop), 1) for face in faces])))
+        both = glanced + self._embed(np.stack([cv2.flip(window(face.crop), 1) for face in faces]))
+        return unit(both) * np.linalg.norm(glanced, axis=1, keepdims=True)
 
     def describe(self, faces: Sequence[Portrait]) -> Array:
         return self.look_again(faces, self.glance(faces))
 
     def _embed(self, windows: Array) -> Array:
         out = self._session.run(None, {"pixels": windows.transpose(0, 3, 1, 2).astype(np.float32, order="C")})[0]
-        return unit(unit(out.reshape(len(out), 2, -1)).reshape(len(out), -1))  # its two halves count alike
+        halves = out.reshape(len(out), 2, -1)  # which count alike
+        sureness = np.minimum(np.linalg.norm(halves, axis=2).mean(1, keepdims=True) / FAMILIAR, 1)
+        return unit(unit(halves).reshape(len(out), -1)) * sureness

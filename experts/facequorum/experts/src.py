@@ -20,6 +20,8 @@ from .views import frontal, local_contrast, tan_triggs
 ATOMS = 1 + MOST_DOMAINS
 GENERIC = 32
 """Blocks of nobody, which are in every dictionary so that a stranger's code has somewhere to spread."""
+MOST_BLOCKS = 48
+"""Of people, the likeliest. The cost is cubic in it."""
 SPARSITY = 0.04
 STEPS = 30
 LEAST_CONCENTRATION, FULL_CONCENTRATION = 0.06, 0.1
@@ -78,7 +80,16 @@ class Src(Expert):
         return unit((np.arange(ATOMS)[:, None] == features[:, -1]) @ features[:, :-1]).ravel()
 
     def compare(self, features: Array, templates: Array) -> Array:
-        probes, people = features[:, :-1], len(templates)
+        if len(templates) <= MOST_BLOCKS:
+            return self._code(features[:, :-1], templates)
+        scores = np.zeros((len(features), len(templates)))
+        for probe, row in zip(features[:, :-1], scores, strict=True):
+            likeliest = np.argsort(-templates[:, : len(probe)] @ probe, kind="stable")[:MOST_BLOCKS]
+            row[likeliest] = self._code(probe[None], templates[likeliest])[0]
+        return scores
+
+    def _code(self, probes: Array, templates: Array) -> Array:
+        people = len(templates)
         atoms = np.vstack([templates.reshape(people * ATOMS, -1), self._generic])
         blocks = np.concatenate([np.arange(people).repeat(ATOMS), people + np.arange(len(self._generic))])
         atoms, blocks = atoms[used := atoms.any(1)], blocks[used]

@@ -138,7 +138,8 @@ class Pollster:
             settled = np.full(len(sheet.conditions), is_last or (stage.final and complete) or not self._gallery.by_id)
             if complete and not stage.final:
                 scores = (self._rules.merge(terms, sheet.experts, sheet)[0] - terms.location) / terms.decade
-                settled = stage.settles(scores, self._thresholds(sheet, waiting.values()), sheet.conditions)
+                thresholds = self._thresholds(sheet, waiting.values())
+                settled = stage.settles(scores, thresholds, sheet.conditions, shared.site is not None)
             start, rows = 0, list[int]()
             for index, question in list(waiting.items()):
                 own = range(start, start := start + len(question.probes))

@@ -11,7 +11,6 @@ from facequorum.experts.domains import find_domains, pack_domains
 from facequorum.experts.synthesis import NEAR_ENOUGH
 from facequorum.experts.synthetic import synthetic_faces
 from facequorum.vision import open_detector
-from facequorum.vision.head import Head
 
 from ..errors import Refusal
 from ..models import Models
@@ -47,10 +46,9 @@ def rehearse_held_out(sitters: Sequence[Sitter], models: Models, progress: Progr
 
 
 def fit_experts(sitters: Sequence[Sitter], progress: Progress, description: str) -> Background:
-    head = Background.load().head
-    corpus = augment(sitters, Head(head))
+    corpus = augment(sitters)
     sections = {kind.name: kind.fit(corpus) for kind in progress(installed_experts(), description)}
     photos = [sitter.faces[0] for sitter in sitters if not sitter.cropped][:_CLUSTERED]
     if turned := [domain for domain in find_domains(photos) if np.hypot(*domain.pose) > NEAR_ENOUGH][:2]:
         sections["domains"] = pack_domains(turned)
-    return Background(sections | {"synthetic": pack_faces(synthetic_faces(corpus)), "head": head})
+    return Background(sections | {"synthetic": pack_faces(synthetic_faces(corpus)), "head": Background.load().head})

@@ -59,16 +59,16 @@ def turn(head: Head, face: Portrait, rng: np.random.Generator, most: int) -> Arr
     return turned(head, head.fit(face.crop, face.landmarks, rng.normal(0, 0.5, head.modes)), pose)
 
 
-def augment(sitters: Sequence[Sitter], head: Head) -> Corpus:
-    """Each face, its mirror image, and a copy of either as a poor or badly placed camera would give it."""
+def augment(sitters: Sequence[Sitter]) -> Corpus:
+    """Each face, its mirror image, and a copy of either as a poor camera would give it."""
     rng = np.random.default_rng(0)
     faces, people = [], []
     for person, sitter in enumerate(sitters):
         for face in sitter.faces:
             crops = [face.crop, face.crop[:, ::-1].copy()]
             if not sitter.cropped:
-                change = (degrade.shrink, degrade.relight, degrade.tighten, None)[rng.integers(4)]
-                crops.append(change(crops[rng.integers(2)], rng) if change else turn(head, face, rng, 45))
+                change = (degrade.shrink, degrade.relight, degrade.tighten)[rng.integers(3)]
+                crops.append(change(crops[rng.integers(2)], rng))
             faces += [face, *map(study, crops[1:])]
             people += [person] * len(crops)
     return Corpus(faces, np.array(people))
