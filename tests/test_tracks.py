@@ -64,6 +64,6 @@ def test_signers(shared, models, background, with_models):
     summary = evaluation.summarise(
         evaluation.run([rows], models if with_models else Models(), background, Policy(), compared=False)
     )
-    assert summary["tracks"]["named"] >= (14 if with_models else 12) / 15
+    assert summary["tracks"]["named"] >= (14 if with_models else 13) / 15
     assert (summary["tracks"]["misnamed"], summary["tracks"]["count"]) == (0, 15)
     assert summary["frames"]["count"] > 150

@@ -18,7 +18,11 @@ PRIOR_PEOPLE = 1.0
 PRIOR_PEOPLE_FOR_SPREAD = 12.0
 SAFETY = 1.5
 """The operator's rate is a limit, and the tail is an estimate, so thresholds aim this many times lower."""
-MOST_SET_ASIDE, ANCHOR = 0.15, 0.7
+ERASED_BY_CHANCE, MOST_SET_ASIDE = 0.015, 0.15
+ANCHORS = (0.7, 0.9, 0.95)
+"""The quantiles at which a camera's trial is compared with the background. The worst counts."""
+LOOK_ALIKES = 0.12
+"""Coarse looks lengthen the tail by up to this share, on a gallery with few people of a stranger's kind."""
 MAX_CLAIM_GALLERY = 300
 """In verification, a larger gallery lowers the threshold no further: the fit holds only in the tail."""
 
@@ -32,10 +36,11 @@ class Tail(NamedTuple):
         return Tail(self.location - self.decade * np.log10(np.clip(people, 1, MAX_CLAIM_GALLERY)), self.decade)
 
 
-def stranger_tail(background: Array, trial: Array, doubt: float) -> Tail:
+def stranger_tail(background: Array, trial: Array, doubt: float, coarseness: float = 0) -> Tail:
     """From the best merged scores of background strangers on their own gallery, and of the trial on this one.
 
     `doubt` is how much higher strangers may score here for sharing a camera with the gallery, until the trial tells.
+    `coarseness` is the share of the weight that goes by looks which whole groups of people share.
     """
     mean, deviation, count = background.mean(), background.std(), len(trial)
     # A person enrolled under two names is no stranger to the gallery, and must not set its threshold.
@@ -48,27 +53,26 @@ def stranger_tail(background: Array, trial: Array, doubt: float) -> Tail:
     belief = evidence / (evidence + PRIOR_PEOPLE)
     shift = belief * (trial.mean() - mean) if count else 0
     # A small gallery lowers the typical stranger's score far more than it lowers a look-alike's.
-    shift = max(shift, belief * shift)
+    shift = max(shift, belief * shift * max(1 - coarseness, 0.3))
     scatter = trial.var() * count if count else 0
     stretch = np.sqrt((scatter / deviation**2 + PRIOR_PEOPLE_FOR_SPREAD) / (evidence + PRIOR_PEOPLE_FOR_SPREAD))
     margin = doubt / np.sqrt(1 + evidence / PRIOR_PEOPLE)
-    return _moved(background, mean, shift + margin, stretch)
+    return _moved(background, mean, shift + margin, stretch * (1 + LOOK_ALIKES * coarseness))
 
 
-def camera_tail(background: Array, trial: Array, people: int, erased: int) -> Tail:
+def camera_tail(background: Array, trial: Array, people: int, erased: int, coarseness: float = 0) -> Tail:
     """The same from a trial of a camera's own faces, which show this many different `people`.
 
-    Some may be enrolled people who were not recognised, so it goes by a quantile below theirs. For each face that was
-    `erased` as an enrolled person's, one more is taken to have been missed, and one of the highest scores is set aside.
+    Some may be enrolled people who were not recognised. For each face that was `erased` as an enrolled person's, beyond
+    the few that strangers account for, another is taken to have been missed, and a high score is set aside.
     """
-    trial = np.sort(trial)[: len(trial) - min(erased, int(MOST_SET_ASIDE * len(trial)))]
-
-    anchor, belief = float(np.quantile(background, ANCHOR)), people / (people + PRIOR_PEOPLE_FOR_SPREAD)
-    shift = np.quantile(trial, ANCHOR) - anchor
+    missed = np.clip(erased - ERASED_BY_CHANCE * len(trial), 0, MOST_SET_ASIDE * len(trial))
+    trial, belief = np.sort(trial)[: len(trial) - int(missed)], people / (people + PRIOR_PEOPLE_FOR_SPREAD)
+    shift = (np.quantile(trial, ANCHORS) - np.quantile(background, ANCHORS)).max()
     # Poor faces widen the body of the scores more than they lengthen its tail.
-    stretch = max(np.sqrt(trial.std() / background.std()) ** belief, 1)
-    margin = 1.4 * background.std() / np.sqrt(people)  # the anchor's standard error
-    return _moved(background, anchor, max(shift, belief * shift) + margin, stretch)
+    stretch = max(np.sqrt(trial.std() / background.std()) ** belief, 1) * (1 + LOOK_ALIKES * coarseness)
+    margin = 2 * background.std() / np.sqrt(people)  # an anchor's standard error
+    return _moved(background, float(np.quantile(background, 1 - TAIL)), max(shift, belief * shift) + margin, stretch)
 
 
 def _moved(background: Array, centre: float, shift: float, stretch: float) -> Tail:

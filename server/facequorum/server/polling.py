@@ -127,7 +127,8 @@ class Pollster:
         absent = set(self._experts) - assembly.panel.up()
         for stage in self._stages[-1:] if shared.all_votes else self._stages:
             is_last = stage is self._stages[-1]
-            if not is_last and absent.intersection(stage.experts):
+            # A camera's trial cannot tell its enrolled passers-by from look-alikes by one weak expert's scores.
+            if not is_last and (absent.intersection(stage.experts) or (shared.site and len(stage.experts) == 1)):
                 continue
             asked = [expert for expert in stage.experts if expert not in absent]
             sheet = hearing.consult(asked, stage.glance)

@@ -76,10 +76,12 @@ class Rules:
         """How high strangers score when these experts are merged with the gate and weights of these terms."""
         merged, weights = self.merge(terms, experts, self._strangers(experts))
         tried = self.merge(terms, experts, trial.sheet)[0].max(1) if trial and trial.sheet.scores.size else np.empty(0)
+        is_coarse = [expert == Convnet.name and Embedding.name not in experts for expert in experts]
+        coarseness = float(weights.mean(0) @ is_coarse / weights.mean(0).sum())
         if trial and trial.strangers and len(tried):
-            return camera_tail(merged.max(1), tried, trial.strangers, trial.erased)
+            return camera_tail(merged.max(1), tried, trial.strangers, trial.erased, coarseness)
         doubt = weights.mean(0) @ [CAMERA_EFFECTS.get(expert, CAMERA_EFFECT) for expert in experts]
-        return stranger_tail(merged.max(1), tried, doubt)
+        return stranger_tail(merged.max(1), tried, doubt, coarseness)
 
     def merge(self, terms: pb.Terms, experts: Sequence[str], sheet: Sheet) -> tuple[Array, Array]:
         """Each face's weighted sum for each candidate, and its weights."""
