@@ -4,13 +4,16 @@ import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
+import grpc
 import numpy as np
 from harness import SHARED
 from meters import cpu_seconds, family, timed
 from pages import publish
 
 from facequorum.server.evaluation import read_protocols
+from facequorum.v1 import face_pb2, recognition_pb2, recognition_pb2_grpc
 
 CLIENTS = 16
 
@@ -36,6 +39,13 @@ def many_clients(server, photos):
             for photo in some:
                 client.identify(photo)
 
+    def decide(photo):
+        query = recognition_pb2.Query(photo=face_pb2.Photo(data=Path(photo).read_bytes()))
+        stub.Decide(recognition_pb2.DecideRequest(query=query), metadata=[("authorization", f"Bearer {server.token}")])
+
+    with grpc.insecure_channel(server.address) as channel:
+        stub = recognition_pb2_grpc.RecognitionServiceStub(channel)
+        raw = 1e3 * np.quantile([timed(decide, photo)[0] for photo in photos[:200]], [0.5, 0.99])
     alone = 200 / timed(ask, photos[:200])[0]
     before = cpu_seconds(server)
     with ThreadPoolExecutor(CLIENTS) as pool:
@@ -43,6 +53,7 @@ def many_clients(server, photos):
     busy = sum((cpu_seconds(server) - before).values()) / seconds
     together = len(photos) / seconds
     return [
+        ["gRPC `Decide` on a 640 x 480 photo: median, 99th percentile", f"{raw[0]:.0f} ms, {raw[1]:.0f} ms"],
         ["One SDK client, 640 x 480", f"{alone:.0f} photos a second"],
         [f"{CLIENTS} at once", f"{together:.0f} a second: {together / alone:.1f} times, with {busy:.1f} cores busy"],
     ]

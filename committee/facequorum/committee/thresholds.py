@@ -63,10 +63,10 @@ def stranger_tail(background: Array, trial: Array, doubt: float, coarseness: flo
 def camera_tail(background: Array, trial: Array, people: int, erased: int, coarseness: float = 0) -> Tail:
     """The same from a trial of a camera's own faces, which show this many different `people`.
 
-    Some may be enrolled people who were not recognised. For each face that was `erased` as an enrolled person's, beyond
+    Some may be enrolled people who were not recognised. For every two faces `erased` as enrolled people's, beyond
     the few that strangers account for, another is taken to have been missed, and a high score is set aside.
     """
-    missed = np.clip(erased - ERASED_BY_CHANCE * len(trial), 0, MOST_SET_ASIDE * len(trial))
+    missed = np.clip((erased - ERASED_BY_CHANCE * len(trial)) / 2, 0, MOST_SET_ASIDE * len(trial))
     trial, belief = np.sort(trial)[: len(trial) - int(missed)], people / (people + PRIOR_PEOPLE_FOR_SPREAD)
     shift = (np.quantile(trial, ANCHORS) - np.quantile(background, ANCHORS)).max()
     # Poor faces widen the body of the scores more than they lengthen its tail.

@@ -121,7 +121,7 @@ class EeSvm(Expert):
         return np.column_stack([kept, support[kept], stills[kept], weights[kept]]).astype(np.float32).ravel()
 
     def merit(self, weights: Array, nearness: Array) -> Array:
-        """Of each machine, by which they are ranked. This needs no validation faces, and does as well as those."""
+        """Of each machine, by which they are ranked. docs/calibration.md compares it with validation."""
         return -nearness.max(1)
 
     def compare(self, features: Array, templates: Array) -> Array:

@@ -39,9 +39,8 @@ class StatusService:
             key_name=caller.key.name,
         )
         camera = clean_name(request.camera, "camera's name", may_be_empty=True)
-        status.calibrations.extend(
-            c for c in self._engine.calibrations.statuses() if caller.is_admin or c.camera == camera
-        )
+        calibrations = await to_thread(self._engine.calibrations.statuses)
+        status.calibrations.extend(each for each in calibrations if caller.is_admin or each.camera == camera)
         for name, trust in (await to_thread(self._engine.trust, camera)).items():
             expert = status.experts.add(name=name, trust=trust, latency=self._panel.loads[name].latency)
             for replica in self._panel.serving(name):
