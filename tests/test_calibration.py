@@ -3,7 +3,7 @@
 import os
 import signal
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import numpy as np
 import pytest
@@ -90,6 +90,19 @@ def test_too_little_footage_is_refused_and_the_earlier_calibration_stays(open_en
     assert [each.faces for each in engine.calibrations.statuses()] == [12]
     calibrate(engine, footage(probes, others[:6]) + footage(probes, others[6:7], 1) * 100)
     assert [each.faces for each in engine.calibrations.statuses()] == [12 + FACES_A_STRANGER]
+
+
+def test_a_failure_is_tried_again_before_the_footage_is_given_up(open_engine, probes, cast):
+    def broken(*_):
+        raise MemoryError
+
+    engine, states = open_engine(), []
+    calibrate(engine, footage(probes, cast[2][:6]))
+    for _ in range(5):
+        with suppress(Refusal):
+            engine.calibrations.catch_up(broken)
+        states += [(each.state, each.faces) for each in engine.calibrations.statuses()]
+    assert states == [(pb.CALIBRATION_STATE_WORKING, 12)] * 4 + [(pb.CALIBRATION_STATE_FAILED, 0)]
 
 
 def test_from_the_command_line_through_a_kill(tmp_path, no_models, orl, cast, json_lines):

@@ -1,6 +1,7 @@
 """Real faces, servers, Ray nodes and PostgreSQL, for the demo, the tests and the benchmarks."""
 
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -32,8 +33,10 @@ def orl_people() -> dict[str, list[Path]]:
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Below the range from which the system hands out ports, so that nothing else draws it before it is used."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", 20_000 + secrets.randbelow(12_000))) as listener:
+            return listener.getsockname()[1]
 
 
 def wait_for(condition, seconds: float = 90):

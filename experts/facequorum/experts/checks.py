@@ -26,7 +26,7 @@ def check_expert(kind: type[Expert], model: Arrays | None = None) -> None:
     rng = np.random.default_rng(0)
     people = [[face, study(shrink(face.crop, rng))] for face in faces[-3:]]
     trial = _Trial(
-        lambda: Bench(kind(arrays), faces[:_COHORT]), people, [study(shrink(p[0].crop, rng)) for p in people]
+        lambda: Bench(kind(arrays), faces[:_COHORT]), people, [study(shrink(p[0].crop, rng, 70)) for p in people]
     )
     for check in (trial.templates, trial.small_galleries, trial.batches, trial.order, trial.forgetting, trial.blanks):
         try:

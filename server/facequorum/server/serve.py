@@ -97,7 +97,7 @@ def serve(settings: Settings, on_ready: Callable[[str, str], None]) -> None:
         if settings.mutual_tls and not settings.tls:
             raise Refusal("INVALID_REQUEST", "Mutual TLS needs --tls, with a folder from `facequorum certs`.")
         credentials = server_credentials(settings.tls, settings.mutual_tls) if settings.tls else None
-        _check_address(settings.listen, encrypted=credentials is not None)
+        stack.enter_context(_reserve(settings.listen, encrypted=credentials is not None))
         site = Site(settings.web, settings.data, settings.tls, settings.mutual_tls) if settings.web else None
         if site:
             stack.enter_context(closing(site))
@@ -200,8 +200,8 @@ async def _drain(server: grpc.aio.Server, limits: Limits) -> None:
     await stopping
 
 
-def _check_address(listen: str, encrypted: bool) -> None:
-    """Refuse a bad or busy address now, and not after the experts have started."""
+def _reserve(listen: str, encrypted: bool) -> socket.socket:
+    """Refuse a bad or busy address now. The socket does not listen: it keeps Ray from drawing that port meanwhile."""
     try:
         host, port = host_and_port(listen)
         family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
@@ -210,5 +210,9 @@ def _check_address(listen: str, encrypted: bool) -> None:
                 "faces and tokens would cross the network unencrypted. Run `facequorum certs`, and add --tls."
             )
         socket.create_server(address, family=family).close()
+        holder = socket.socket(family)
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(address)
+        return holder
     except (OSError, ValueError) as error:
         raise Refusal("UNAVAILABLE", f"Cannot listen on {listen}: {error}") from error

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 MOST_CAMERAS = 1000
-_FACES_A_ROUND = 16
+_FACES_A_ROUND, _MOST_TRIES = 16, 5
 _NO_CAMERA = "\n"
 """A name that no camera can have."""
 _STILL_SECONDS, _RETRY_SECONDS = 1.0, 5.0
@@ -49,6 +50,7 @@ class Calibrations:
         self._assembly = engine.gallery.assembly
         self.key = hashlib.sha256("".join(sorted(recipe.key for recipe in recipes.values())).encode()).hexdigest()
         self._progress: dict[str, tuple[float, str]] = {}
+        self._failures = Counter[str]()
         self._stop, self._patience = threading.Event(), 0.0
         """How long the gallery must have been still, so that a folder of newcomers makes one job."""
         self._assembly.on_brief = self._brief
@@ -102,16 +104,11 @@ class Calibrations:
                 continue
             except Refusal:
                 raise
-            except Exception:
-                if self._stop.is_set():
-                    return
-                log.exception("A calibration failed")
-                with self.engine.turn():
-                    if self.store.all().get(summary.camera) == summary:
-                        self.store.put(
-                            summary.camera, [], summary.created, "It failed unexpectedly: see the server's log."
-                        )
-                        self._close(summary.camera)
+            except Exception as error:
+                if not self._stop.is_set():
+                    self._fail(summary, error)
+            else:
+                del self._failures[summary.revision]
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -181,6 +178,17 @@ class Calibrations:
             self._assembly.panel.ask(
                 "seat_at_site", {e: (site.key, self._assembly.seats(templates, e)) for e in experts}
             )
+
+    def _fail(self, summary: Summary, error: Exception) -> None:
+        """One failure must not cost a camera its footage, and faces that can never be used must not be kept."""
+        log.error("A calibration failed", exc_info=error)
+        self._failures[summary.revision] += 1
+        if self._failures[summary.revision] < _MOST_TRIES:
+            raise Refusal("INTERNAL", f"Calibrating failed with {type(error).__name__}: see the log.") from error
+        with self.engine.turn():
+            if (now := self.store.all().get(summary.camera)) and now.revision == summary.revision:
+                self.store.put(summary.camera, [], summary.created, "It failed again and again: see the server's log.")
+                self._close(summary.camera)
 
     def _next(self) -> Summary | None:
         """Close the sites that are out of date, and give a calibration that needs work."""
