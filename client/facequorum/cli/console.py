@@ -7,8 +7,6 @@ from pathlib import Path
 import click
 
 from facequorum.client import local
-from facequorum.client.wire import Wire
-from facequorum.v1 import console_pb2
 
 from . import options
 from .options import setting
@@ -41,6 +39,9 @@ def announced(data: Path, link: str) -> Iterator[None]:
 def console(server: str | None, token: str | None, tls: Path | None, data: Path | None) -> None:
     """Print a link that signs a browser in to the web console. It works once, within an hour."""
     import grpc
+
+    from facequorum.client.wire import Wire
+    from facequorum.v1 import console_pb2
 
     wire = Wire(grpc, local.Target.find(server, token, data, tls))
     try:
