@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint stubs wheels accuracy calibration speed cameras chaos
 
 demo: .venv/.test
-	@$(BIN)/python tools/demo.py
+	@$(BIN)/python -m tools.demo
 
 test: .venv/.test
 	$(BIN)/pytest
@@ -22,19 +22,19 @@ stubs: .venv/.lint
 	PATH="$(CURDIR)/$(BIN):$$PATH" proto/generate
 
 accuracy: .venv/.test .venv/dlib
-	PYTHONPATH=tools $(BIN)/python benchmarks/accuracy.py .venv/dlib/bin/python
+	$(BIN)/python -m benchmarks.accuracy .venv/dlib/bin/python
 
 calibration: .venv/.test
-	PYTHONPATH=tools $(BIN)/python benchmarks/calibration.py
+	$(BIN)/python -m benchmarks.calibration
 
 speed: .venv/.test .venv/dlib
-	PYTHONPATH=tools $(BIN)/python benchmarks/speed.py .venv/dlib/bin/python
+	$(BIN)/python -m benchmarks.speed .venv/dlib/bin/python
 
 chaos: .venv/.test
-	PYTHONPATH=tools $(BIN)/python benchmarks/chaos.py
+	$(BIN)/python -m benchmarks.chaos
 
 cameras: .venv/.test .venv/mediamtx
-	PYTHONPATH=tools $(BIN)/python benchmarks/cameras.py
+	$(BIN)/python -m benchmarks.cameras
 
 # The thin client must install on a 64-bit Raspberry Pi with no compiler.
 wheels: .venv/.lint

@@ -10,15 +10,16 @@ from pathlib import Path
 import cv2
 import numpy as np
 import psutil
-from harness import COMMAND, SHARED, Server, orl_people
-from pages import publish
-from relay import Relay
-from stage import film, mjpeg_camera, publisher, rtsp_server
 
+from benchmarks.report import publish
 from facequorum.client import Client
 from facequorum.client.watch import Camera
 from facequorum.server.evaluation import read_protocols
 from facequorum.vision.video import Source
+from tools.testkit.cameras import film, mjpeg_camera, publisher, rtsp_server
+from tools.testkit.datasets import SHARED, orl_people
+from tools.testkit.processes import COMMAND, Server
+from tools.testkit.relay import Relay
 
 SOAK_MINUTES = 20
 ORL = orl_people()

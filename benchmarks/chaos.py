@@ -26,7 +26,6 @@ import cv2
 import grpc
 import numpy as np
 import psutil
-from harness import SHARED, Node, Server, all_ended, free_port, wait_for
 
 from facequorum import vision
 from facequorum.client import FaceQuorumError
@@ -38,6 +37,8 @@ from facequorum.server.inputs import NewSample, Probe
 from facequorum.server.models import read_folder
 from facequorum.server.store import Database, PeopleStore, Person
 from facequorum.v1 import committee_pb2, face_pb2, gallery_pb2, recognition_pb2
+from tools.testkit.datasets import SHARED
+from tools.testkit.processes import Node, Server, all_ended, free_port, wait_for
 
 MODELS = ("--models", SHARED / "models")
 OTHERS = 100

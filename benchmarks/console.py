@@ -11,9 +11,10 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from browsing import chromium
-from harness import Server, orl_people
-from pages import publish
+from benchmarks.report import publish
+from tools.testkit.browser import chromium
+from tools.testkit.datasets import orl_people
+from tools.testkit.processes import Server
 
 DECISIONS_EACH = 9
 

@@ -3,17 +3,17 @@ import os
 from contextlib import ExitStack, closing
 
 import pytest
-from harness import SHARED, Server, orl_people
 from hypothesis import settings
-from stage import program
 
 from facequorum import vision
 from facequorum.experts import Background, recipes
-from facequorum.server.engine import Engine
-from facequorum.server.inputs import NewSample, Probe, Question
+from facequorum.server.inputs import Probe
 from facequorum.server.models import read_folder
 from facequorum.server.panel import LocalPanel, Remembering
 from facequorum.server.polling import Policy
+from tools.testkit.datasets import SHARED, orl_people
+from tools.testkit.engines import LocalEngine
+from tools.testkit.processes import Server, program
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -54,15 +54,6 @@ def probes(orl):
         person: [Probe.of_face(vision.subject(vision.find_faces(vision.load(photo), detector))) for photo in photos]
         for person, photos in orl.items()
     }
-
-
-class LocalEngine(Engine):
-    def add(self, name, probes, force=False):
-        return self.enroll(name, [NewSample.of(probe, str(id(probe)).encode()) for probe in probes], force)
-
-    def decide(self, probes, **asking):
-        """Each face as a picture of its own."""
-        return [answer.decisions[0] for answer in self.vote([Question([probe], **asking) for probe in probes])]
 
 
 @pytest.fixture(scope="session")
@@ -140,3 +131,10 @@ def needs():
             )
 
     return needs
+
+
+@pytest.fixture(scope="session")
+def cast(probes):
+    """Three people to enrol, one to enrol later, and everyone else."""
+    names = list(probes)
+    return names[:3], names[3], names[4:]

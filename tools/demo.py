@@ -9,13 +9,14 @@ import sys
 from pathlib import Path
 
 import filelock
-from harness import Server, orl_people
 from PIL import Image
 
 from facequorum.cli.output import say, table
 from facequorum.cli.recognition import LIVENESS
 from facequorum.client import Client, FaceQuorumError
 from facequorum.vision.folders import people_in
+from tools.testkit.datasets import orl_people
+from tools.testkit.processes import Server
 
 MOST_PEOPLE, MOST_STRANGERS = 12, 4
 HOME = Path(__file__).resolve().parents[1] / ".demo"

@@ -1,0 +1,177 @@
+"""The measurements behind the accuracy page. Each is one job for one core."""
+
+import json
+import re
+import subprocess
+import tempfile
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+from threadpoolctl import threadpool_limits
+
+from benchmarks.rivals import peers
+from facequorum import vision
+from facequorum.experts import Background, recipes
+from facequorum.server import evaluation
+from facequorum.server.engine import Engine
+from facequorum.server.evaluation import Row
+from facequorum.server.evaluation.judge import GATES, Case, Opinion
+from facequorum.server.evaluation.metrics import Outcomes, percent
+from facequorum.server.inputs import NewSample, Probe, Question
+from facequorum.server.models import Models, read_folder
+from facequorum.server.panel import LocalPanel, Remembering
+from facequorum.server.polling import Policy
+from tools.testkit.datasets import SHARED
+from tools.testkit.embedders import reshaped
+
+COVERS = {"eyes": (0.26, 0.48), "mouth": (0.6, 1.0)}
+"""From and to, down a face's box."""
+ORL_BACKGROUND = (1, 2, 5, 6, 10, 11, 12, 14, 16, 17, 20, 21, 24, 26, 27, 29, 33, 34, 36, 39)
+FEEDBACK_STEPS = (0, 10, 25, 50, 100, 200)
+
+
+def protocol(name):
+    return evaluation.read_protocols(SHARED / f"data/{name}.csv")[0]
+
+
+def models(kind):
+    """None for no models, or one of `other_embedders.KINDS`."""
+    shared = read_folder(SHARED / "models")
+    return replace(shared, embedder=reshaped(shared.embedder, kind)) if kind else Models()
+
+
+def measure(protocols, kind, cropped=False, compared=True):
+    run = evaluation.run(protocols, models(kind), Background.load(), Policy(), cropped, compared=compared)
+    return evaluation.summarise(run)
+
+
+def ours(name, kind):
+    return measure([protocol(name)], kind, name.startswith("yaleb"), compared=kind in (None, "as it is"))
+
+
+def small_galleries(size, kind):
+    """Galleries of `size` ORL people with one photo each. Three photos of everyone else are strangers."""
+    rows = protocol("orl-1")
+    people = list(dict.fromkeys(row.person for row in rows))
+    strangers = [replace(row, role="stranger") for row in rows if row.path.stem in ("02", "05", "08")]
+    groups = [people[at : at + size] for at in range(0, len(people) - size + 1, 3)]
+    return measure(
+        [[r for r in rows if r.person in g] + [r for r in strangers if r.person not in g] for g in groups],
+        kind,
+        compared=False,
+    )
+
+
+def covered(name, part, kind):
+    """The probes' photos have a black bar painted on them before detection. Strangers are left out."""
+    detector, rows = vision.open_detector(models("as it is").detector), []
+    with tempfile.TemporaryDirectory() as scratch:
+        for index, row in enumerate(protocol(name)):
+            if row.role == "probe":
+                pixels = vision.load(row.path).pixels.copy()
+                x, y, width, height = vision.find_faces(vision.load(pixels), detector)[0].box
+                top, bottom = (y + round(share * height) for share in COVERS[part])
+                pixels[top:bottom, x : x + width] = 0
+                row = replace(row, path=Path(scratch, f"{index}.bmp"))
+                Image.fromarray(pixels).save(row.path)
+            rows.append(row)
+        return measure([[row for row in rows if row.role != "stranger"]], kind)
+
+
+def orl_split():
+    """The split of the bob.db.atnt package. Its background people are not used."""
+    photos = [row for row in protocol("orl-1") if int(row.person[1:]) not in ORL_BACKGROUND]
+    rows = [Row("enroll" if int(r.path.stem) in (2, 4, 5, 7, 9) else "probe", r.person, r.path) for r in photos]
+    return measure([rows], "as it is")
+
+
+def peer(which, names, dlib_python):
+    """A rival's figures on each protocol. A person's score is that of their best photo."""
+    protocols = {name: [row for row in protocol(name) if row.role != "calibrate"] for name in names}
+    rival = peers.FaceRecognition if which == "FaceRecognition" else getattr(peers, which)(SHARED / "models")
+    features = {}
+    for cropped in (False, True):
+        paths = sorted({str(r.path) for n, rows in protocols.items() for r in rows if n.startswith("yaleb") == cropped})
+        features |= (
+            _dlib(dlib_python, paths, cropped)
+            if rival is peers.FaceRecognition
+            else peers.describe_all(rival, paths, cropped)
+        )
+    figures = {}
+    for name, rows in protocols.items():
+        gallery = [row for row in rows if row.role == "enroll" and str(row.path) in features]
+        enrolled, cases = np.array([features[str(row.path)] for row in gallery]), []
+        for row in (row for row in rows if row.role != "enroll"):
+            opinion = Opinion()
+            if str(row.path) in features:
+                (scores,) = rival.compare(features[str(row.path)][None], enrolled)
+                opinion = Opinion(
+                    gallery[scores.argmax()].person, scores.max(), scores.max() >= (rival.threshold or np.inf)
+                )
+            cases.append(Case(row, None, {"peer": opinion}))
+        figures[name] = Outcomes(cases, "peer").identification() | (
+            {} if rival.threshold else {"strangers_named": None}
+        )
+    return figures
+
+
+def _dlib(python, paths, cropped):
+    with tempfile.TemporaryDirectory() as scratch:
+        listing, output = Path(scratch, "paths.json"), Path(scratch, "features.npz")
+        listing.write_text(json.dumps(paths))
+        subprocess.run([python, peers.__file__, listing, output, *["--cropped"] * cropped], check=True)
+        with np.load(output) as found:
+            return dict(zip(found["paths"].tolist(), found["features"], strict=True))
+
+
+def feedback_curves(kind):
+    """By gate, the rank-1 error on half of Yale B's side-lit probes as feedback arrives on the other half."""
+    background, chosen, detector = Background.load(), models(kind), vision.open_detector(b"")
+    made = recipes(background, chosen.embedder)
+    panel = LocalPanel(
+        {name: Remembering(recipe.build()) for name, recipe in made.items()}, background.synthetic_faces()
+    )
+
+    def face(row):
+        return Probe.of_face(vision.find_faces(vision.load(row.path), detector, cropped=True)[0])
+
+    def decide(faces, gate):
+        return [answer.decisions[0] for answer in engine.vote([Question([probe], gate=gate) for _, probe in faces])]
+
+    rows = protocol("yaleb-1")
+    side_lit = [r for r in rows if r.role == "probe" and abs(int(re.search(r"A([+-]\d+)E", r.path.name)[1])) >= 50]
+    faces = [(side_lit[i].person, face(side_lit[i])) for i in np.random.default_rng(0).permutation(len(side_lit))]
+    taught, tested = faces[: FEEDBACK_STEPS[-1]], faces[FEEDBACK_STEPS[-1] :]
+    curves = {gate: [] for gate in GATES}
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        closing(Engine(Path(scratch, "db"), panel, made, background, Policy())) as engine,
+    ):
+        for row in (row for row in rows if row.role == "enroll"):
+            engine.enroll(row.person, [NewSample.of(face(row), b"still")], force=True)
+        for start, end in zip((0, *FEEDBACK_STEPS), FEEDBACK_STEPS, strict=False):
+            for (person, _), decision in zip(taught[start:end], decide(taught[start:end], 0), strict=True):
+                engine.feedback(decision.decision_id, person)
+            for name, gate in GATES.items():
+                decisions = zip(tested, decide(tested, gate), strict=True)
+                curves[name].append(
+                    np.mean([(d.candidates[0].name != p, d.person.name != p) for (p, _), d in decisions], axis=0)
+                )
+    return curves, len(tested)
+
+
+COLUMNS = {"as it is": "With models", None: "No models"}
+
+
+def one_thread():
+    cv2.setNumThreads(1)
+    threadpool_limits(1)
+
+
+def figure(summary, key, digits=1):
+    bounds = summary.get("intervals", {}).get(key)
+    return percent(summary[key], digits) + (f" ({percent(bounds[0])} to {percent(bounds[1])})" if bounds else "")

@@ -1,0 +1,163 @@
+"""Each method of calibration, with and without. Features are shared between the variants, which makes it affordable."""
+
+from dataclasses import replace
+from functools import cache
+from types import SimpleNamespace
+
+import numpy as np
+
+from benchmarks.accuracy import studies
+from facequorum import vision
+from facequorum.experts import Background, Embedding, recipes
+from facequorum.experts.desk import Desk, furnish, make_templates
+from facequorum.experts.domains import Domain, find_domains
+from facequorum.experts.poses import PoseModels
+from facequorum.experts.synthesis import Synthesiser
+from facequorum.server.hearing import Hearing, Seating, Sheet
+from facequorum.server.panel import Remembering
+from facequorum.server.rules import Rules
+from facequorum.v1 import committee_pb2 as pb
+from facequorum.vision.head import Head
+
+VARIANTS = {
+    "Not calibrated, and no general conditions": {"camera": False, "synthesis": False},
+    "Not calibrated": {"camera": False},
+    "**Calibrated**": {},
+    "One domain for the camera, not clustered": {"clusters": False},
+    "No synthesis": {"synthesis": False, "poses": False},
+    "Synthetic faces pooled: no pose models": {"poses": False},
+    "No camera cohort": {"cohort": False},
+    "No transfer subspaces": {"fixed": ("eigenface", "fisherface")},
+    "No Ee-SVM adaptation": {"fixed": ("eesvm",)},
+    "No `src`": {"absent": "src"},
+    "No `hmm`": {"absent": "hmm"},
+    "No `convnet`": {"absent": "convnet"},
+}
+_DEFAULTS = {
+    "camera": True,
+    "synthesis": True,
+    "clusters": True,
+    "poses": True,
+    "cohort": True,
+    "fixed": (),
+    "absent": "",
+}
+
+
+def face_of(row, detector, cropped):
+    faces = vision.find_faces(vision.load(row.path), detector, cropped)
+    return vision.study(faces[0].crop, faces[0].size) if faces else None
+
+
+class Laboratory:
+    """One protocol's faces, found by YuNet, and every expert. Nobody in its `calibrate` rows is enrolled."""
+
+    def __init__(self, rows, cropped=False, background=None, faces=None):
+        models, self.background = studies.models("as it is"), background or Background.load()
+        detector = vision.open_detector(models.detector)
+        faces = faces or [face_of(row, detector, cropped) for row in rows]
+        found = [(row, face) for row, face in zip(rows, faces, strict=True) if face]
+        self.gallery = {}
+        for row, face in found:
+            if row.role == "enroll":
+                self.gallery.setdefault(row.person, []).append(face)
+        self.strangers = [face for row, face in found if row.role == "calibrate"]
+        self.asked = [(row, face) for row, face in found if row.role in ("probe", "stranger")]
+        self.probes = sum(row.role == "probe" for row in rows)
+        self.experts = {name: Remembering(r.build()) for name, r in recipes(self.background, models.embedder).items()}
+        self.rules, self.nobodies = (
+            Rules.unpack(self.background.sections["committee"]),
+            self.background.synthetic_faces(),
+        )
+        self.albums, self.desk, self.adapted = cache(self.albums), cache(self.desk), cache(self.adapted)
+
+    def albums(self, camera, clusters):
+        """The domains, and each person's stills with the faces synthesised for those."""
+        domains = find_domains(self.strangers) if camera else self.background.domains
+        if not clusters:
+            shares = [domain.share for domain in domains]
+            parts = zip(*(list(vars(domain).values())[1:] for domain in domains), strict=True)
+            domains = [Domain(1, *(np.average(part, 0, shares) for part in parts))]
+        synthesiser = Synthesiser(Head(self.background.head), domains, self.nobodies)
+        return domains, [[*stills, *synthesiser.synthesise(stills)] for stills in self.gallery.values()]
+
+    def adapted(self, name):
+        adaptation = self.experts[name]._expert.adapt(self.nobodies, self.strangers)
+        return self.experts[name].adapted(adaptation) if adaptation else self.experts[name]
+
+    def desk(self, name, camera, synthesis, clusters, poses, cohort, adapts):
+        domains, albums = self.albums(camera, clusters)
+        expert = self.adapted(name) if camera and adapts else self.experts[name]
+        if camera and expert.pose_models:
+            expert = PoseModels(expert, domains) if poses else _Pooled(expert)
+        desk = Desk(expert, furnish(expert, self.nobodies, self.strangers if camera and cohort else ()))
+        templates = make_templates(expert, albums if synthesis else list(self.gallery.values()))
+        columns = range(len(self.nobodies), len(self.nobodies) + len(templates))
+        firsts = [] if camera and cohort else [stills[0] for stills in self.gallery.values()]
+        desk.update(dict(zip(columns, templates, strict=True)), dict(zip(columns, firsts, strict=False)))
+        return desk
+
+    def sheet(self, desks):
+        def ask(method, arguments):
+            return {n: getattr(desks[n], method)(*values[: 1 + (method == "score")]) for n, values in arguments.items()}
+
+        panel = SimpleNamespace(scans={name: self.experts[name].scans for name in desks}, ask=ask)
+        people = [""] * len(self.nobodies) + list(self.gallery)
+        seating = Seating(len(self.nobodies), people, {person: people.index(person) for person in self.gallery})
+        conditions = np.array([face.conditions.vector() for _, face in self.asked])
+        return Hearing(panel, seating, [face for _, face in self.asked], conditions).consult(desks)
+
+    def figures(self, sheet: Sheet, experts):
+        """How many probes come first, how many of those are above 99% of strangers, and how many probes there are."""
+        terms = pb.Terms(
+            gate=pb.GATE_KIND_NETWORK if len(experts) > 1 else pb.GATE_KIND_STATIC, weights=[1] * len(experts)
+        )
+        merged = self.rules.merge(terms, experts, sheet)[0]
+        is_probe, best = np.array([row.role == "probe" for row, _ in self.asked]), merged.max(1)
+        right = is_probe & (
+            sheet.people[np.arange(len(best)), merged.argmax(1)] == [row.person for row, _ in self.asked]
+        )
+        level = np.quantile(best[~is_probe], 0.99) if not is_probe.all() else -np.inf
+        return np.array([right.sum(), (right & (best > level)).sum(), self.probes])
+
+    def variants(self):
+        """By variant: the committee with the embedder and without, and each expert alone on the same shortlists."""
+        results, sheets = {}, {}
+        for title, changes in VARIANTS.items():
+            how = SimpleNamespace(**_DEFAULTS | changes)
+            settings = how.camera, how.synthesis, how.clusters, how.poses, how.cohort
+            if (key := (*settings, how.fixed)) not in sheets:
+                sheets[key] = self.sheet({n: self.desk(n, *settings, n not in how.fixed) for n in self.experts})
+            present = [name for name in self.experts if name != how.absent]
+            panels = {"with": present, "without": [name for name in present if name != Embedding.name]}
+            panels |= {name: [name] for name in present}
+            results[title] = {name: self.figures(sheets[key], experts) for name, experts in panels.items()}
+        return results
+
+
+class _Pooled(Remembering):
+    def __init__(self, expert):
+        super().__init__(expert)
+        self.synthetic = True
+
+
+def split_by_person(name):
+    """Two protocols: each half of the people in turn are probes, and the other half's probes calibrate."""
+    rows = studies.protocol(name)
+    people = sorted({row.person for row in rows})
+    return [
+        [
+            row if row.person in half else replace(row, role="calibrate")
+            for row in rows
+            if row.person in half or row.role == "probe"
+        ]
+        for half in (people[::2], people[1::2])
+    ]
+
+
+def ablations(name):
+    protocols = split_by_person(name) if name.startswith("frmdb") else [studies.protocol(name)]
+    runs = [Laboratory(rows, name.startswith("yaleb")).variants() for rows in protocols]
+    return {
+        title: {panel: sum(run[title][panel] for run in runs) for panel in panels} for title, panels in runs[0].items()
+    }

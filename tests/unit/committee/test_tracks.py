@@ -1,0 +1,55 @@
+"""Fusion along a track."""
+
+import numpy as np
+import pytest
+from scipy.special import ndtr
+
+from facequorum.committee.merge import ballots
+from facequorum.committee.track import MOST_LOOKS, Inquiry
+from facequorum.v1 import committee_pb2 as pb
+
+TERMS = pb.Terms(gate=pb.GATE_KIND_STATIC, weights=[1], location=0, decade=1, false_alarm_rate=0.1)
+
+
+def inquire(inquiry, frames, quality=1.0):
+    """Each frame has a score for each person. Gives the verdict and the number of frames sent."""
+    sent = 0
+    for index, scores in enumerate(frames):
+        if inquiry.wants(index / 10, quality):
+            poll = pb.Poll(
+                candidates=[pb.Candidate(person_id=p) for p in scores],
+                ballots=ballots(["e"], np.array([[*scores.values()]])),
+            )
+            inquiry.add(poll, TERMS, None, index / 10, quality)
+            sent += 1
+        if verdict := inquiry.verdict(index / 10):
+            return verdict.person.person_id, sent
+    return None, sent
+
+
+def test_clear_evidence_decides_early_and_doubt_is_bounded():
+    assert inquire(Inquiry(), [{"ana": 6.0}] * 99) == ("ana", 1)
+    assert inquire(Inquiry(), [{"ana": -1.0}] * 99) == ("", 3)
+    assert inquire(Inquiry(), [{"ana": 2.9}] * 99) == ("", MOST_LOOKS)
+    assert inquire(Inquiry(), [{"ana": -1.0}] * 90, quality=0.2) == (None, 4)
+
+
+def test_someone_forgotten_is_dropped_from_a_track():
+    assert inquire(Inquiry(), [{"ana": 3.55, "ben": 0.0}] + [{"ben": 0.0}] * 99)[0] == ""
+
+
+@pytest.mark.parametrize("correlation", [0, 0.6, 0.95])
+def test_lingering_strangers_are_named_no_more_often_than_the_rate(correlation):
+    """Each frame's score passes s once in 10^s, as the server's do. Frames share a part that is the stranger's own."""
+    rng, rate, visits = np.random.default_rng(0), 0.05, 1500
+    latent = correlation**0.5 * rng.normal(size=(visits, 1, 1)) + (1 - correlation) ** 0.5 * rng.normal(
+        size=(visits, 4, 40)
+    )
+    named = [
+        any(
+            inquire(Inquiry(rate, "" if repeat else None, repeat), [{"ana": s} for s in frames])[0]
+            for repeat, frames in enumerate(visit)
+        )
+        for visit in -np.log10(ndtr(-latent))
+    ]
+    assert 0 < np.mean(named) <= rate

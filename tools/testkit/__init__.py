@@ -1,0 +1,1 @@
+"""What the tests, the benchmarks and the demo share: real faces, servers, cameras and a browser."""

@@ -1,0 +1,13 @@
+"""The server's engine, with shortcuts for tests that run it in their own process."""
+
+from facequorum.server.engine import Engine
+from facequorum.server.inputs import NewSample, Question
+
+
+class LocalEngine(Engine):
+    def add(self, name, probes, force=False):
+        return self.enroll(name, [NewSample.of(probe, str(id(probe)).encode()) for probe in probes], force)
+
+    def decide(self, probes, **asking):
+        """Each face as a picture of its own."""
+        return [answer.decisions[0] for answer in self.vote([Question([probe], **asking) for probe in probes])]
