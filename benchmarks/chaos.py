@@ -32,9 +32,9 @@ from facequorum.client import FaceQuorumError
 from facequorum.client.local import Target
 from facequorum.client.operations import face_crop
 from facequorum.client.wire import Wire
-from facequorum.server.cluster_secrets import make_secrets
-from facequorum.server.inputs import NewSample, Probe
-from facequorum.server.models import read_folder
+from facequorum.server.cluster.secrets import make_secrets
+from facequorum.server.models.manifest import read_folder
+from facequorum.server.recognition.requests import NewSample, Probe
 from facequorum.server.store import Database, PeopleStore, Person
 from facequorum.v1 import committee_pb2, face_pb2, gallery_pb2, recognition_pb2
 from tools.testkit.datasets import SHARED

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import settings
 
 from facequorum import vision
-from facequorum.experts import Background, recipes
-from facequorum.server.inputs import Probe
-from facequorum.server.models import read_folder
-from facequorum.server.panel import LocalPanel, Remembering
-from facequorum.server.polling import Policy
+from facequorum.experts import Background, specs
+from facequorum.server.models.manifest import read_folder
+from facequorum.server.recognition.requests import Policy, Probe
+from facequorum.server.search.pool import LocalPool
+from facequorum.server.training.cache import CachedExpert
 from tools.testkit.datasets import SHARED, orl_people
 from tools.testkit.engines import LocalEngine
 from tools.testkit.processes import Server, program
@@ -62,10 +62,10 @@ def experts(background):
     built, synthetic = {}, background.synthetic_faces()
 
     def get(embedder):
-        made = recipes(background, embedder)
-        for recipe in made.values():
-            key = recipe.key, embedder.impostor_cosine if recipe.kind.name == "embedding" else 0
-            yield recipe, built.get(key) or built.setdefault(key, Remembering(recipe.build()))
+        made = specs(background, embedder)
+        for spec in made.values():
+            key = spec.key, embedder.impostor_cosine if spec.kind.name == "embedding" else 0
+            yield spec, built.get(key) or built.setdefault(key, CachedExpert(spec.build()))
 
     get.synthetic = synthetic
     return get
@@ -78,9 +78,9 @@ def open_engine(tmp_path, background, experts):
 
         def open_engine(store="db", embedder=None, wrap=lambda expert: expert, **policy):
             pairs = list(experts(embedder))
-            panel = LocalPanel({expert.name: wrap(expert) for _, expert in pairs}, experts.synthetic)
-            made = {expert.name: recipe for recipe, expert in pairs}
-            engine = LocalEngine(tmp_path / store, panel, made, background, Policy(**policy))
+            pool = LocalPool({expert.name: wrap(expert) for _, expert in pairs}, experts.synthetic)
+            made = {expert.name: spec for spec, expert in pairs}
+            engine = LocalEngine(tmp_path / store, pool, made, background, Policy(**policy))
             return stack.enter_context(closing(engine))
 
         yield open_engine

@@ -1,6 +1,6 @@
 """Bake ICT-FaceKit's morphable model into a background model, as its `head` section.
 
-    python bake_head.py ict_facekit/face.npz experts/facequorum/experts/background.npz
+    python bake_head.py ict_facekit/face.npz experts/facequorum/experts/background/background.npz
 
 The mesh is resampled on a cylinder, closed with a plain skull, and moved into a crop's frame. The landmarks' depths
 that it prints are those in facequorum.vision.geometry.

@@ -18,7 +18,7 @@ from facequorum.vision.folders import people_in
 from tools.testkit.datasets import orl_people
 from tools.testkit.processes import Server
 
-MOST_PEOPLE, MOST_STRANGERS = 12, 4
+MAX_PEOPLE, MAX_STRANGERS = 12, 4
 HOME = Path(__file__).resolve().parents[1] / ".demo"
 
 
@@ -94,7 +94,7 @@ def invite(trials: list[tuple[str | None, Path]], own_photos: bool) -> None:
 def main() -> None:
     folder = os.environ.get("PHOTOS")
     people = own_people(Path(folder).expanduser()) if folder else orl_people()
-    names = list(people)[: MOST_PEOPLE + MOST_STRANGERS]
+    names = list(people)[: MAX_PEOPLE + MAX_STRANGERS]
     known = names[: len(names) - len(names) // 4]
     clear_home()
     say("Starting the server, with each expert as a Ray actor...")

@@ -15,16 +15,16 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.rivals import peers
 from facequorum import vision
-from facequorum.experts import Background, recipes
+from facequorum.experts import Background, specs
 from facequorum.server import evaluation
 from facequorum.server.engine import Engine
 from facequorum.server.evaluation import Row
-from facequorum.server.evaluation.judge import GATES, Case, Opinion
 from facequorum.server.evaluation.metrics import Outcomes, percent
-from facequorum.server.inputs import NewSample, Probe, Question
-from facequorum.server.models import Models, read_folder
-from facequorum.server.panel import LocalPanel, Remembering
-from facequorum.server.polling import Policy
+from facequorum.server.evaluation.scorers import GATES, ProbeResult, SystemResult
+from facequorum.server.models.manifest import Models, read_folder
+from facequorum.server.recognition.requests import NewSample, Policy, Probe, RecognitionRequest
+from facequorum.server.search.pool import LocalPool
+from facequorum.server.training.cache import CachedExpert
 from tools.testkit.datasets import SHARED
 from tools.testkit.embedders import reshaped
 
@@ -106,13 +106,13 @@ def peer(which, names, dlib_python):
         gallery = [row for row in rows if row.role == "enroll" and str(row.path) in features]
         enrolled, cases = np.array([features[str(row.path)] for row in gallery]), []
         for row in (row for row in rows if row.role != "enroll"):
-            opinion = Opinion()
+            opinion = SystemResult()
             if str(row.path) in features:
                 (scores,) = rival.compare(features[str(row.path)][None], enrolled)
-                opinion = Opinion(
+                opinion = SystemResult(
                     gallery[scores.argmax()].person, scores.max(), scores.max() >= (rival.threshold or np.inf)
                 )
-            cases.append(Case(row, None, {"peer": opinion}))
+            cases.append(ProbeResult(row, None, {"peer": opinion}))
         figures[name] = Outcomes(cases, "peer").identification() | (
             {} if rival.threshold else {"strangers_named": None}
         )
@@ -131,16 +131,17 @@ def _dlib(python, paths, cropped):
 def feedback_curves(kind):
     """By gate, the rank-1 error on half of Yale B's side-lit probes as feedback arrives on the other half."""
     background, chosen, detector = Background.load(), models(kind), vision.open_detector(b"")
-    made = recipes(background, chosen.embedder)
-    panel = LocalPanel(
-        {name: Remembering(recipe.build()) for name, recipe in made.items()}, background.synthetic_faces()
-    )
+    made = specs(background, chosen.embedder)
+    pool = LocalPool({name: CachedExpert(spec.build()) for name, spec in made.items()}, background.synthetic_faces())
 
     def face(row):
         return Probe.of_face(vision.find_faces(vision.load(row.path), detector, cropped=True)[0])
 
     def decide(faces, gate):
-        return [answer.decisions[0] for answer in engine.vote([Question([probe], gate=gate) for _, probe in faces])]
+        return [
+            answer.decisions[0]
+            for answer in engine.vote([RecognitionRequest([probe], gate=gate) for _, probe in faces])
+        ]
 
     rows = protocol("yaleb-1")
     side_lit = [r for r in rows if r.role == "probe" and abs(int(re.search(r"A([+-]\d+)E", r.path.name)[1])) >= 50]
@@ -149,7 +150,7 @@ def feedback_curves(kind):
     curves = {gate: [] for gate in GATES}
     with (
         tempfile.TemporaryDirectory() as scratch,
-        closing(Engine(Path(scratch, "db"), panel, made, background, Policy())) as engine,
+        closing(Engine(Path(scratch, "db"), pool, made, background, Policy())) as engine,
     ):
         for row in (row for row in rows if row.role == "enroll"):
             engine.enroll(row.person, [NewSample.of(face(row), b"still")], force=True)

@@ -44,9 +44,7 @@ def write(results):
     def cell(name, title):
         found, part = results[ablations.ablations, name][title], int(name == "lfw-far")
         alone = np.mean([v[0] / v[2] for e, v in found.items() if e not in ("with", "without", "embedding", "convnet")])
-        return " / ".join(
-            map(percent, [*(found[panel][part] / found[panel][2] for panel in ("with", "without")), alone])
-        )
+        return " / ".join(map(percent, [*(found[pool][part] / found[pool][2] for pool in ("with", "without")), alone]))
 
     rows = [[title, *(cell(name, title) for name in ABLATED)] for title in ablations.VARIANTS]
     publish("calibration.md", "methods", ["", *ABLATED], rows)

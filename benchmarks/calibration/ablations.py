@@ -8,14 +8,15 @@ import numpy as np
 
 from benchmarks.accuracy import studies
 from facequorum import vision
-from facequorum.experts import Background, Embedding, recipes
-from facequorum.experts.desk import Desk, furnish, make_templates
-from facequorum.experts.domains import Domain, find_domains
-from facequorum.experts.poses import PoseModels
-from facequorum.experts.synthesis import Synthesiser
-from facequorum.server.hearing import Hearing, Seating, Sheet
-from facequorum.server.panel import Remembering
-from facequorum.server.rules import Rules
+from facequorum.experts import Background, Embedding, specs
+from facequorum.experts.adaptation.domains import Domain, find_domains
+from facequorum.experts.adaptation.pose_models import PoseModels
+from facequorum.experts.adaptation.synthesis import Synthesiser
+from facequorum.experts.matching.index import TemplateIndex, fit_normaliser, make_templates
+from facequorum.server.search.fusion import FusionModel
+from facequorum.server.search.scores import ScoreTable
+from facequorum.server.search.search import Search, SlotTable
+from facequorum.server.training.cache import CachedExpert
 from facequorum.v1 import committee_pb2 as pb
 from facequorum.vision.head import Head
 
@@ -46,7 +47,7 @@ _DEFAULTS = {
 
 def face_of(row, detector, cropped):
     faces = vision.find_faces(vision.load(row.path), detector, cropped)
-    return vision.study(faces[0].crop, faces[0].size) if faces else None
+    return vision.assess(faces[0].crop, faces[0].size) if faces else None
 
 
 class Laboratory:
@@ -64,9 +65,9 @@ class Laboratory:
         self.strangers = [face for row, face in found if row.role == "calibrate"]
         self.asked = [(row, face) for row, face in found if row.role in ("probe", "stranger")]
         self.probes = sum(row.role == "probe" for row in rows)
-        self.experts = {name: Remembering(r.build()) for name, r in recipes(self.background, models.embedder).items()}
-        self.rules, self.nobodies = (
-            Rules.unpack(self.background.sections["committee"]),
+        self.experts = {name: CachedExpert(r.build()) for name, r in specs(self.background, models.embedder).items()}
+        self.rules, self.synthetic_faces = (
+            FusionModel.unpack(self.background.sections["committee"]),
             self.background.synthetic_faces(),
         )
         self.albums, self.desk, self.adapted = cache(self.albums), cache(self.desk), cache(self.adapted)
@@ -78,11 +79,11 @@ class Laboratory:
             shares = [domain.share for domain in domains]
             parts = zip(*(list(vars(domain).values())[1:] for domain in domains), strict=True)
             domains = [Domain(1, *(np.average(part, 0, shares) for part in parts))]
-        synthesiser = Synthesiser(Head(self.background.head), domains, self.nobodies)
+        synthesiser = Synthesiser(Head(self.background.head), domains, self.synthetic_faces)
         return domains, [[*stills, *synthesiser.synthesise(stills)] for stills in self.gallery.values()]
 
     def adapted(self, name):
-        adaptation = self.experts[name]._expert.adapt(self.nobodies, self.strangers)
+        adaptation = self.experts[name]._expert.adapt(self.synthetic_faces, self.strangers)
         return self.experts[name].adapted(adaptation) if adaptation else self.experts[name]
 
     def desk(self, name, camera, synthesis, clusters, poses, cohort, adapts):
@@ -90,9 +91,11 @@ class Laboratory:
         expert = self.adapted(name) if camera and adapts else self.experts[name]
         if camera and expert.pose_models:
             expert = PoseModels(expert, domains) if poses else _Pooled(expert)
-        desk = Desk(expert, furnish(expert, self.nobodies, self.strangers if camera and cohort else ()))
+        desk = TemplateIndex(
+            expert, fit_normaliser(expert, self.synthetic_faces, self.strangers if camera and cohort else ())
+        )
         templates = make_templates(expert, albums if synthesis else list(self.gallery.values()))
-        columns = range(len(self.nobodies), len(self.nobodies) + len(templates))
+        columns = range(len(self.synthetic_faces), len(self.synthetic_faces) + len(templates))
         firsts = [] if camera and cohort else [stills[0] for stills in self.gallery.values()]
         desk.update(dict(zip(columns, templates, strict=True)), dict(zip(columns, firsts, strict=False)))
         return desk
@@ -101,13 +104,15 @@ class Laboratory:
         def ask(method, arguments):
             return {n: getattr(desks[n], method)(*values[: 1 + (method == "score")]) for n, values in arguments.items()}
 
-        panel = SimpleNamespace(scans={name: self.experts[name].scans for name in desks}, ask=ask)
-        people = [""] * len(self.nobodies) + list(self.gallery)
-        seating = Seating(len(self.nobodies), people, {person: people.index(person) for person in self.gallery})
+        pool = SimpleNamespace(scans={name: self.experts[name].scans for name in desks}, ask=ask)
+        people = [""] * len(self.synthetic_faces) + list(self.gallery)
+        seating = SlotTable(
+            len(self.synthetic_faces), people, {person: people.index(person) for person in self.gallery}
+        )
         conditions = np.array([face.conditions.vector() for _, face in self.asked])
-        return Hearing(panel, seating, [face for _, face in self.asked], conditions).consult(desks)
+        return Search(pool, seating, [face for _, face in self.asked], conditions).consult(desks)
 
-    def figures(self, sheet: Sheet, experts):
+    def figures(self, sheet: ScoreTable, experts):
         """How many probes come first, how many of those are above 99% of strangers, and how many probes there are."""
         terms = pb.Terms(
             gate=pb.GATE_KIND_NETWORK if len(experts) > 1 else pb.GATE_KIND_STATIC, weights=[1] * len(experts)
@@ -135,7 +140,7 @@ class Laboratory:
         return results
 
 
-class _Pooled(Remembering):
+class _Pooled(CachedExpert):
     def __init__(self, expert):
         super().__init__(expert)
         self.synthetic = True
@@ -159,5 +164,5 @@ def ablations(name):
     protocols = split_by_person(name) if name.startswith("frmdb") else [studies.protocol(name)]
     runs = [Laboratory(rows, name.startswith("yaleb")).variants() for rows in protocols]
     return {
-        title: {panel: sum(run[title][panel] for run in runs) for panel in panels} for title, panels in runs[0].items()
+        title: {pool: sum(run[title][pool] for run in runs) for pool in panels} for title, panels in runs[0].items()
     }

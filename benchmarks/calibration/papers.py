@@ -8,10 +8,11 @@ from sklearn.metrics import average_precision_score
 from benchmarks.accuracy import studies
 from benchmarks.calibration import ablations
 from facequorum import vision
-from facequorum.experts import eesvm, transfer
+from facequorum.experts.adaptation import transfer
 from facequorum.experts.descriptors import unit
-from facequorum.experts.eigenface import Eigenface
-from facequorum.experts.subspace import pca, scatter
+from facequorum.experts.features.subspace import pca, scatter
+from facequorum.experts.methods import eesvm
+from facequorum.experts.methods.eigenface import Eigenface
 from facequorum.vision.degrade import shrink
 
 WIDTHS = (72, 24, 16, 12)
@@ -73,7 +74,7 @@ def distances():
     people = np.unique([row.person for row in rows], return_inverse=True)[1]
     fitted = np.array([row.role == "enroll" for row in rows])
     pixels = {
-        w: np.array([Eigenface.inputs(vision.study(shrink(f.crop, rng, w))).ravel() for f in faces]) for w in WIDTHS
+        w: np.array([Eigenface.inputs(vision.assess(shrink(f.crop, rng, w))).ravel() for f in faces]) for w in WIDTHS
     }
     references, table = np.unique(people[fitted], return_index=True)[1], {}
     for trained in WIDTHS:

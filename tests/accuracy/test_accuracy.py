@@ -3,8 +3,8 @@
 import pytest
 
 from facequorum.server import evaluation
-from facequorum.server.models import Models
-from facequorum.server.polling import Policy
+from facequorum.server.models.manifest import Models
+from facequorum.server.recognition.requests import Policy
 
 FLOORS = {
     ("lfw-1", True): {"rank1": 0.97, "open_set": 0.84},

@@ -3,8 +3,8 @@
 import pytest
 
 from facequorum.server import evaluation
-from facequorum.server.models import Models
-from facequorum.server.polling import Policy
+from facequorum.server.models.manifest import Models
+from facequorum.server.recognition.requests import Policy
 
 
 @pytest.mark.parametrize("with_models", [True, False])

@@ -6,8 +6,8 @@ import pytest
 from facequorum.experts import Background
 from facequorum.server import evaluation
 from facequorum.server.evaluation import Row
-from facequorum.server.models import Models
-from facequorum.server.polling import Policy
+from facequorum.server.models.manifest import Models
+from facequorum.server.recognition.requests import Policy
 from tools.testkit.processes import COMMAND
 
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from facequorum.server import evaluation
-from facequorum.server.errors import Refusal
+from facequorum.server.errors import ServiceError
 from facequorum.server.evaluation import Row
-from facequorum.server.evaluation.judge import Case, Opinion
 from facequorum.server.evaluation.runner import Run
-from facequorum.server.models import Models
-from facequorum.server.polling import Policy
+from facequorum.server.evaluation.scorers import ProbeResult, SystemResult
+from facequorum.server.models.manifest import Models
+from facequorum.server.recognition.requests import Policy
 
 
 def test_answers_equal_those_over_grpc(client, enrolled, orl, background):
@@ -38,12 +38,18 @@ def test_a_folder_is_cross_validated_with_a_report(server, orl, tmp_path, json_l
 
 def test_figures_by_hand(tmp_path):
     def case(role, best, score, true_claim, false_claim):
-        opinion = Opinion(best, score, score >= 2, 1, true_claim, np.array([false_claim]))
-        return Case(Row(role, "a" if role == "probe" else "x", tmp_path), "made", dict.fromkeys(systems, opinion))
+        opinion = SystemResult(best, score, score >= 2, 1, true_claim, np.array([false_claim]))
+        return ProbeResult(
+            Row(role, "a" if role == "probe" else "x", tmp_path), "made", dict.fromkeys(systems, opinion)
+        )
 
     systems = ["committee", "average", "experts/one"]
     cases = [case("probe", "a", 5, 5, 0), case("probe", "a", 1, 1, 0), case("probe", "b", 4, -1, 4)]
-    cases += [Case(Row("probe", "a", tmp_path)), case("stranger", "a", 2.5, 0, 0), case("stranger", "a", 0, 0, 0)]
+    cases += [
+        ProbeResult(Row("probe", "a", tmp_path)),
+        case("stranger", "a", 2.5, 0, 0),
+        case("stranger", "a", 0, 0, 0),
+    ]
     summary = evaluation.summarise(Run(Policy(), systems, cases))
     expected = {"rank1": 0.5, "open_set": 0.25, "named": 0.25, "misnamed": 0.25, "strangers_named": 0.5}
     expected |= {"true_accepts": 0.25, "false_accepts": 0.2, "hter": 0.475, "eer": 0.5, "faces_missed": 1}
@@ -92,5 +98,5 @@ def test_protocols_as_people_save_them(read, text):
     ],
 )
 def test_a_bad_protocol_names_its_fault(read, text, encoding, cause):
-    with pytest.raises(Refusal, match=cause):
+    with pytest.raises(ServiceError, match=cause):
         read(text, encoding)

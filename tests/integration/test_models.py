@@ -14,8 +14,8 @@ import pytest
 from onnx import helper, numpy_helper
 
 from facequorum.experts import Embedding
-from facequorum.server.errors import Refusal
-from facequorum.server.models import read_folder
+from facequorum.server.errors import ServiceError
+from facequorum.server.models.manifest import read_folder
 
 FILES = {"/maker/detector/resolve/main/d.onnx": b"a detector", "/maker/embedder/resolve/main/e.onnx": b"an embedder"}
 PULL = f"""
@@ -108,5 +108,5 @@ def test_a_bad_manifest_names_its_fault(tmp_path, manifest, cause):
     write_old_style_embedder(tmp_path / "e.onnx")
     (tmp_path / "models.toml").write_text(manifest)
     shutil.copy(tmp_path / "models.toml", tmp_path / "junk.onnx")
-    with pytest.raises(Refusal, match=cause):
+    with pytest.raises(ServiceError, match=cause):
         read_folder(tmp_path)

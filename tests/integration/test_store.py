@@ -12,13 +12,12 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from facequorum.server import assembly
 from facequorum.server import engine as engine_module
-from facequorum.server.enrolment import Application
-from facequorum.server.errors import Refusal
-from facequorum.server.inputs import NewSample
-from facequorum.server.panel import LocalPanel
-from facequorum.server.polling import Policy
+from facequorum.server.errors import ServiceError
+from facequorum.server.recognition.enrolment import EnrolmentRequest
+from facequorum.server.recognition.requests import NewSample, Policy
+from facequorum.server.search import index as gallery_index
+from facequorum.server.search.pool import LocalPool
 from facequorum.server.store import Database, DecisionStore, Key, KeyStore
 from facequorum.server.store.backups import back_up, restore
 from facequorum.server.store.calibrations import StoredFace
@@ -49,9 +48,9 @@ def engine_at(experts, background):
 
         def engine_at(place):
             pairs = list(experts(None))
-            panel = LocalPanel({expert.name: expert for _, expert in pairs}, experts.synthetic)
-            made = {expert.name: recipe for recipe, expert in pairs}
-            return stack.enter_context(closing(LocalEngine(place, panel, made, background, Policy())))
+            pool = LocalPool({expert.name: expert for _, expert in pairs}, experts.synthetic)
+            made = {expert.name: spec for spec, expert in pairs}
+            return stack.enter_context(closing(LocalEngine(place, pool, made, background, Policy())))
 
         yield engine_at
 
@@ -84,7 +83,7 @@ def test_migrations_build_the_schema_and_leave_a_newer_store_alone(place):
     with closing(Database(place)) as database, database.transaction() as db:
         assert compare_metadata(MigrationContext.configure(db), metadata) == []
         db.execute(sa.text("UPDATE alembic_version SET version_num = '999'"))
-    with pytest.raises(Refusal, match="newer"):
+    with pytest.raises(ServiceError, match="newer"):
         Database(place)
 
 
@@ -111,12 +110,12 @@ def test_a_life_from_enrolment_to_expiry(place, engine_at, probes, monkeypatch):
     engine, soon, face = engine_at(place), time.time() + 1000, probes["s5"][0]
     samples = [NewSample.of(probe, bytes([index])) for index, probe in enumerate(probes["s5"][:2])]
     engine.add("s6", probes["s6"][:1])
-    ana = engine.enroll_all([Application("Ana", samples, details={"consent": "Signed form", "expires": soon})], "desk")[
-        0
-    ].person
-    with pytest.raises(Refusal, match="Only an admin"):
-        engine.enroll_all([Application("Ana", samples, details={"expires": 0})], may_amend=False)
-    with pytest.raises(Refusal, match="already named"):
+    ana = engine.enroll_all(
+        [EnrolmentRequest("Ana", samples, details={"consent": "Signed form", "expires": soon})], "desk"
+    )[0].person
+    with pytest.raises(ServiceError, match="Only an admin"):
+        engine.enroll_all([EnrolmentRequest("Ana", samples, details={"expires": 0})], may_amend=False)
+    with pytest.raises(ServiceError, match="already named"):
         engine.update("Ana", {"name": "s6"})
     engine.feedback(engine.decide([face], camera="door")[0].decision_id, "Ana")
     engine.close()
@@ -185,7 +184,7 @@ def test_a_live_restore_brings_back_nobody_forgotten_and_no_revoked_key(place, e
             "damaged": lambda: restore(other, damaged, True),
             "not a FaceQuorum backup": lambda: restore(other, RELEASED, True),
         }.items():
-            with pytest.raises(Refusal, match=cause):
+            with pytest.raises(ServiceError, match=cause):
                 refused()
         assert rows(other) == before
         restored = restore(other, file, True)
@@ -214,7 +213,7 @@ def test_a_backup_moves_a_store_to_postgresql_and_carries_who_was_forgotten(post
 
 
 def test_a_gateway_that_has_missed_many_changes_catches_up(postgres, engine_at, probes, monkeypatch):
-    monkeypatch.setattr(assembly, "COHORT", 2)
+    monkeypatch.setattr(gallery_index, "COHORT", 2)
     busy, idle = map(engine_at, [postgres.new_database()] * 2)
     people = list(probes)[:7]
     for name in people[:6]:

@@ -15,14 +15,15 @@ import pytest
 from cryptography import x509
 
 from facequorum.cli.console import FILES
-from facequorum.server import certificates
-from facequorum.server.errors import Refusal
+from facequorum.server.errors import ServiceError
 from facequorum.server.gateway import access, snapshots
-from facequorum.server.gateway.limits import READ_TOGETHER
-from facequorum.server.inputs import Question
+from facequorum.server.gateway.limits import MAX_CONCURRENT_READS
+from facequorum.server.recognition.requests import RecognitionRequest
 from facequorum.server.store import KeyStore
-from facequorum.server.web import Site, WebSettings
-from facequorum.server.web import site as site_module
+from facequorum.server.tls import authority as certificates
+from facequorum.server.tls import console as console_tls
+from facequorum.server.web import ConsoleEndpoint, WebSettings
+from facequorum.server.web import endpoint as endpoint_module
 from facequorum.v1 import status_pb2
 from tools.testkit.browser import call, fetch, web_address
 from tools.testkit.processes import wait_for
@@ -53,7 +54,7 @@ def test_connect_and_grpc_web_reach_the_same_handlers(server, web, admin, enroll
     signed = {"authorization": f"Bearer {server.token}"}
     body = fetch(web + STATUS, bytes(5), content_type="application/grpc-web+proto", **signed)[2]
     assert status_pb2.GetStatusResponse.FromString(body[5 : 5 + struct.unpack(">I", body[1:5])[0]]).people == 10
-    for _ in range(2 * READ_TOGETHER):  # a refused call must give back its turn
+    for _ in range(2 * MAX_CONCURRENT_READS):  # a refused call must give back its turn
         assert fetch(web + STATUS, b"{", content_type="application/json", **signed)[0] == 400
     assert fetch(web + STATUS, b"\xff", content_type="application/proto", **signed)[0] == 400
     swarm = b'{"x": [' + b"{}," * 100_000 + b"{}]}"
@@ -127,14 +128,17 @@ def test_codes_sessions_and_pictures_expire(open_engine, probes, monkeypatch):
     engine, now = open_engine(), time.time()
     doorman = access.Access(["secret"], KeyStore(engine.database))
     code, session = doorman.invite(doorman.owner), doorman.sign_in(doorman.owner)
-    kept, question = snapshots.Snapshots(True, lambda: engine.gallery.by_id.keys()), Question(probes["s5"][:1])
+    kept, question = (
+        snapshots.Snapshots(True, lambda: engine.gallery.by_id.keys()),
+        RecognitionRequest(probes["s5"][:1]),
+    )
     kept.keep(question, engine.vote([question])[0])
 
     def alive(hours):
         monkeypatch.setattr(time, "time", lambda: now + 3600 * hours)
         found = ["picture"] * len(kept.current())
         for name, token in {"code": code, "session": session}.items():
-            with suppress(Refusal):
+            with suppress(ServiceError):
                 doorman.authorise(f"Bearer {token}", "SignIn")
                 found.append(name)
         return " ".join(found)
@@ -143,7 +147,7 @@ def test_codes_sessions_and_pictures_expire(open_engine, probes, monkeypatch):
 
 
 def test_an_unknown_face_s_picture_goes_when_they_are_enrolled_and_forgotten(open_engine, probes):
-    engine, question = open_engine(), Question(probes["s5"][:1])
+    engine, question = open_engine(), RecognitionRequest(probes["s5"][:1])
     kept = snapshots.Snapshots(True, lambda: engine.gallery.by_id.keys())
     kept.keep(question, engine.vote([question])[0])
     engine.add("s5", probes["s5"][1:2])
@@ -153,7 +157,7 @@ def test_an_unknown_face_s_picture_goes_when_they_are_enrolled_and_forgotten(ope
 
 
 def site(tmp_path, listen="0.0.0.0:0", hosts=(), **tls):
-    return closing(Site(WebSettings(FILES, listen, hosts), tmp_path, **tls))
+    return closing(ConsoleEndpoint(WebSettings(FILES, listen, hosts), tmp_path, **tls))
 
 
 def handshake(served, authority, name, own=None):
@@ -171,18 +175,18 @@ def handshake(served, authority, name, own=None):
 
 def test_a_busy_port_stops_the_server_only_if_it_was_asked_for(tmp_path, monkeypatch):
     with site(tmp_path, "127.0.0.1:0") as first:
-        monkeypatch.setattr(site_module, "DEFAULT_PORT", port := first.socket.getsockname()[1])
+        monkeypatch.setattr(endpoint_module, "DEFAULT_PORT", port := first.socket.getsockname()[1])
         with site(tmp_path, None) as second:
             assert re.fullmatch(r"http://127\.0\.0\.1:\d+", second.address)
             assert (second.address != first.address, second.phone_addresses) == (True, [])
         for listen in (f"127.0.0.1:{port}", "127.0.0.1", "127.0.0.1:port"):
-            with pytest.raises(Refusal, match="Cannot serve the console"):
+            with pytest.raises(ServiceError, match="Cannot serve the console"):
                 site(tmp_path, listen)
 
 
 def test_a_phone_s_trust_outlasts_restarts_and_new_addresses_and_covers_no_other_site(tmp_path, monkeypatch):
     folder, names = tmp_path / "web-tls", ["localhost", "192.168.1.5", "203.0.113.5", "laptop"]
-    monkeypatch.setattr(certificates, "own_names", lambda: names)
+    monkeypatch.setattr(console_tls, "own_names", lambda: names)
     with site(tmp_path) as first:
         assert [address.rpartition(":")[0] for address in first.phone_addresses] == ["https://192.168.1.5"]
         found = handshake(first.tls, folder / "ca.pem", "192.168.1.5")

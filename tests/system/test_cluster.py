@@ -17,7 +17,7 @@ import psutil
 import pytest
 
 from facequorum.client import AuthError, Client, InvalidInput, Unavailable
-from facequorum.server.cluster_secrets import make_secrets
+from facequorum.server.cluster.secrets import make_secrets
 from tools.testkit import sleepy_expert
 from tools.testkit.browser import fetch
 from tools.testkit.deployments import compose, image, pod, stage, unit
@@ -217,7 +217,7 @@ def test_metrics_and_logs_hold_no_name_face_or_secret(site, people, orl):
     assert "sleepy" in {line.get("expert") for line in lines}
     written = [metrics.encode(), *(server.log.read_bytes() for server in site.servers)]
     for daemon in (site.head_node, site.worker, site.servers[0]):
-        (scratch,) = (process.cmdline()[-1] for process in daemon.family() if "janitor" in " ".join(process.cmdline()))
+        (scratch,) = (process.cmdline()[-1] for process in daemon.family() if "reaper" in " ".join(process.cmdline()))
         written += [path.read_bytes() for path in Path(scratch).rglob("*") if path.is_file()]
     for secret in ("Unmistakable", "shared-admin-token", "hidden-word", "#code=", "\x89PNG"):
         assert not any(secret.encode("latin-1") in content for content in written)

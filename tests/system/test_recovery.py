@@ -11,8 +11,8 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from facequorum.client import Client, FaceQuorumError, Unavailable
-from facequorum.server.errors import Refusal
-from facequorum.server.serve import Settings, serve
+from facequorum.server.app.serve import Settings, serve
+from facequorum.server.errors import ServiceError
 from tools.testkit.browser import fetch
 from tools.testkit.deployments import unit
 from tools.testkit.processes import Server, all_ended, wait_for
@@ -88,7 +88,7 @@ def test_a_server_that_may_not_start_says_why(server, tmp_path, background, no_m
         "node-secrets": {"ray": server.address, "ray_secrets": no_models},
     }.items():
         usual = {"data": tmp_path, "listen": "127.0.0.1:0", "tokens": [], "background": background, "models": no_models}
-        with threadpool_limits(), pytest.raises(Refusal, match=cause):
+        with threadpool_limits(), pytest.raises(ServiceError, match=cause):
             serve(Settings(**usual | settings), print)
     assert tmp_path.stat().st_mode & 0o077 == 0
 

@@ -1,6 +1,6 @@
 """Train the `convnet` expert on the output of pack_faces.py. Needs torch and onnx beside facequorum, and a GPU.
 
-    python convnet.py faces.npz experts/facequorum/experts/convnet.onnx
+    python convnet.py faces.npz experts/facequorum/experts/methods/convnet.onnx
 
 A few thousand people are too few to learn from, so new ones are made by morphing them. The network sees each one
 turned and degraded. Half of its output learns what a teacher makes of the clear face, and half learns to tell which
@@ -18,8 +18,8 @@ from torch import nn
 from torch.nn.functional import cross_entropy, normalize
 
 from facequorum.experts import Embedding
-from facequorum.experts.convnet import WINDOW, window
-from facequorum.experts.quantising import quantised
+from facequorum.experts.methods.convnet import WINDOW, window
+from facequorum.experts.methods.quantising import quantised
 from facequorum.vision import degrade
 from facequorum.vision.geometry import CROP, FACE_CENTRE, Similarity, alignment, mirror, warp
 from facequorum.vision.head import Head, blend

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from facequorum.experts import Background
-from facequorum.server.models import read_folder
+from facequorum.server.models.manifest import read_folder
 from facequorum.vision import open_detector
 from facequorum.vision.detectors import View
 from facequorum.vision.geometry import FACE_CENTRE, alignment

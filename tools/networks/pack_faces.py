@@ -14,7 +14,7 @@ from convnet import PLACING, SIDE
 
 from facequorum import vision
 from facequorum.experts import Background
-from facequorum.server.models import read_folder
+from facequorum.server.models.manifest import read_folder
 from facequorum.server.training.corpus import MAX_PHOTOS, is_held_out
 from facequorum.vision.folders import people_in
 from facequorum.vision.geometry import warp
@@ -38,7 +38,7 @@ def main():
             for face in vision.find_faces(picture := vision.load(path), detector, tight)[:1]:
                 wide = warp(picture.pixels, face.to_crop.then(PLACING), SIDE)
                 file = cv2.imencode(".jpg", wide[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 90])[1]
-                rows.append((file, PLACING(vision.study(face.crop).landmarks), person, tight))
+                rows.append((file, PLACING(vision.assess(face.crop).landmarks), person, tight))
     files, points, people, tight = zip(*rows, strict=True)
     ends = np.cumsum([len(file) for file in files])
     extras = {**Background.load().sections["head"], **models.embedder.arrays()}

@@ -1,7 +1,7 @@
 """The server's engine, with shortcuts for tests that run it in their own process."""
 
 from facequorum.server.engine import Engine
-from facequorum.server.inputs import NewSample, Question
+from facequorum.server.recognition.requests import NewSample, RecognitionRequest
 
 
 class LocalEngine(Engine):
@@ -10,4 +10,6 @@ class LocalEngine(Engine):
 
     def decide(self, probes, **asking):
         """Each face as a picture of its own."""
-        return [answer.decisions[0] for answer in self.vote([Question([probe], **asking) for probe in probes])]
+        return [
+            answer.decisions[0] for answer in self.vote([RecognitionRequest([probe], **asking) for probe in probes])
+        ]

@@ -1,3 +1,3 @@
-from . import main
+from facequorum.cli import main
 
 main()

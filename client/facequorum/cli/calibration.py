@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from facequorum.cli import options
+from facequorum.cli.gallery import Connect
+from facequorum.cli.meter import Meter
+from facequorum.cli.output import emit, say, table
 from facequorum.client import FaceQuorumError, Unavailable
-
-from . import options
-from .gallery import Connect
-from .meter import Meter
-from .output import emit, say, table
+from facequorum.common.errors import Code
 
 if TYPE_CHECKING:
     from facequorum.client import Calibration, Client
@@ -65,7 +65,7 @@ def calibrate(
                 meter.show(found.message, found.progress)
                 found = _follow(client, camera)
     if found.state == "failed":
-        raise FaceQuorumError("CALIBRATION_FAILED", found.message)
+        raise FaceQuorumError(Code.CALIBRATION_FAILED, found.message)
     emit(asdict(found)) if as_json else _show(found)
     return 2 if unreadable else 0
 
@@ -92,7 +92,7 @@ def _follow(client: "Client", camera: str) -> "Calibration":
                 raise
         else:
             if not found:
-                raise FaceQuorumError("CALIBRATION_FAILED", "The calibration was undone meanwhile.")
+                raise FaceQuorumError(Code.CALIBRATION_FAILED, "The calibration was undone meanwhile.")
             return found[0]
 
 

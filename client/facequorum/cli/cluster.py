@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from . import options
-from .options import setting
-from .output import announce, say
+from facequorum.cli import options
+from facequorum.cli.options import setting
+from facequorum.cli.output import announce, say
 
 
 @click.command()
@@ -28,8 +28,8 @@ def node(
 
     Unlike `ray start`, it always encrypts, spills no face to disk, and asks no cloud's metadata address anything.
     """
-    from facequorum.server.logs import log_as
-    from facequorum.server.node import run_node
+    from facequorum.server.app.logs import log_as
+    from facequorum.server.app.node import run_node
 
     if not (address := head or join) or (head and join):
         raise click.UsageError("Give either --head or --join.")
@@ -45,7 +45,7 @@ def node(
 @click.argument("folder", type=options.FOLDER)
 def node_secrets(folder: Path) -> None:
     """Make a Ray cluster's token and certificate authority. Whoever has FOLDER can run code on every node."""
-    from facequorum.server.cluster_secrets import make_secrets
+    from facequorum.server.cluster.secrets import make_secrets
 
     make_secrets(folder)
     say(f"Copy {folder} to each node and gateway, and give it there as --ray-secrets.")

@@ -7,11 +7,10 @@ from typing import Any
 
 import click
 
+from facequorum.cli import options
+from facequorum.cli.gallery import Connect
+from facequorum.cli.output import emit, say, table
 from facequorum.client import local
-
-from . import options
-from .gallery import Connect
-from .output import emit, say, table
 
 
 @click.command()
@@ -24,7 +23,7 @@ def certs(folder: Path | None, host: tuple[str], device: tuple[str], data: Path 
 
     FOLDER is `tls` in the data folder by default. Run it again to add devices or hosts.
     """
-    from facequorum.server.certificates import make_certificates
+    from facequorum.server.tls.authority import make_certificates
 
     if folder is None:
         local.admin_token(data := data or local.default_data())

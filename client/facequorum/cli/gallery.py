@@ -10,17 +10,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from more_itertools import sliced
 
+from facequorum.cli import options
+from facequorum.cli.output import emit, error_record, progress, say, table, when
 from facequorum.client import InvalidInput
-
-from . import options
-from .output import emit, error_record, progress, say, table, when
+from facequorum.common.errors import Code
 
 if TYPE_CHECKING:
     from facequorum.client import Client, Enrolled, Person
 
 Connect = Callable[[], "Client"]
-_TOGETHER = 32
+_BATCH = 32
 
 
 def consent_and_expiry(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -77,7 +78,7 @@ def _enrol(
         try:
             if len(named := [(person, photo) for person, photo in some if person is not None]) < len(some):
                 raise InvalidInput(
-                    "INVALID_REQUEST", "This picture is in no person's subfolder: move it, or use --name."
+                    Code.INVALID_REQUEST, "This picture is in no person's subfolder: move it, or use --name."
                 )
             return client.enroll_all(named, **how)
         except InvalidInput as error:  # one bad name must not stop the others
@@ -85,7 +86,7 @@ def _enrol(
             return [each for part in parts for each in attempt(part)] if parts[1:] else [Enrolled(error)] * len(some)
 
     labelled = [(person, photo) for person, photos in albums for photo in photos]
-    for some in (labelled[at : at + _TOGETHER] for at in range(0, len(labelled), _TOGETHER)):
+    for some in sliced(labelled, _BATCH):
         yield from ((photo, person, result) for (person, photo), result in zip(some, attempt(some), strict=True))
 
 

@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from more_itertools import sliced
 
+from facequorum.cli import options
+from facequorum.cli.gallery import Connect
+from facequorum.cli.output import emit, error_record, progress, say, table
 from facequorum.client import InvalidInput
-
-from . import options
-from .gallery import Connect
-from .output import emit, error_record, progress, say, table
 
 if TYPE_CHECKING:
     from facequorum.client import Decision
 
 LIVENESS = "Liveness was not checked: a printed photo would get the same answer."
-_MOST_THREADS, _TOGETHER = 8, 48
+_MAX_THREADS, _BATCH = 8, 48
 
 gate = click.option("--gate", type=options.GATES, help="How to weight the experts. By default, as the server says.")
 
@@ -55,9 +55,9 @@ def identify(connect: Connect, paths: tuple[Path], draw: Path | None, as_json: b
         save_beside_others(drawn, (draw / inside).with_suffix(".jpg"))
         return [(photo, faces)]
 
-    threads = min(os.cpu_count() or 1, _MOST_THREADS) + 1
-    step = 1 if draw else min(len(photos) // (4 * threads) + 1, _TOGETHER)
-    batches = (photos[at : at + step] for at in range(0, len(photos), step))
+    threads = min(os.cpu_count() or 1, _MAX_THREADS) + 1
+    step = 1 if draw else min(len(photos) // (4 * threads) + 1, _BATCH)
+    batches = sliced(photos, step)
     failed = False
     seen: list[tuple[Path, Decision | None]] = []
     with connect() as client:

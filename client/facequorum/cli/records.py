@@ -7,11 +7,10 @@ from pathlib import Path
 
 import click
 
+from facequorum.cli import options
+from facequorum.cli.gallery import Connect
+from facequorum.cli.output import emit, say, table, when
 from facequorum.client import local
-
-from . import options
-from .gallery import Connect
-from .output import emit, say, table, when
 
 
 @click.command()
@@ -55,7 +54,7 @@ def audit(connect: Connect, subject: str, as_json: bool) -> None:
 @options.as_json
 def backup(file: Path, data: Path | None, database: str | None, as_json: bool) -> None:
     """Copy the database to a new FILE, whether or not a server is running. The file holds faces: guard it."""
-    from facequorum.server.folder import database_in
+    from facequorum.server.app.data_folder import database_in
     from facequorum.server.store import Database
     from facequorum.server.store.backups import back_up
 
@@ -80,7 +79,7 @@ def backup(file: Path, data: Path | None, database: str | None, as_json: bool) -
 @options.as_json
 def restore(file: Path, replace: bool, data: Path | None, database: str | None, as_json: bool) -> None:
     """Put a backup in the database's place, leaving out anyone forgotten since. Running servers follow at once."""
-    from facequorum.server.folder import database_in
+    from facequorum.server.app.data_folder import database_in
     from facequorum.server.store import Database, backups
 
     folder = data or local.default_data()

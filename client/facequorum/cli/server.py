@@ -10,13 +10,12 @@ from typing import Any
 
 import click
 
+from facequorum.cli import console, options
+from facequorum.cli.calibration import show_calibrations
+from facequorum.cli.gallery import Connect
+from facequorum.cli.options import setting
+from facequorum.cli.output import announce, emit, progress, say, start_logging, table
 from facequorum.client import AuthError, Unavailable, local
-
-from . import console, options
-from .calibration import show_calibrations
-from .gallery import Connect
-from .options import setting
-from .output import announce, emit, progress, say, start_logging, table
 
 POSITIVE = click.FloatRange(1, 1e6)
 models_folder = setting(
@@ -35,8 +34,8 @@ def engine_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(command)
     def wrapper(background: Path | None, gate: str, identify_rate: float, verify_rate: float, **rest: Any) -> Any:
         from facequorum.experts import Background
-        from facequorum.server.inputs import check_rate
-        from facequorum.server.polling import Policy
+        from facequorum.server.recognition.requests import Policy
+        from facequorum.server.recognition.validation import check_rate
         from facequorum.v1 import committee_pb2
 
         start_logging()
@@ -90,8 +89,8 @@ def serve(
     **settings: Any,
 ) -> None:
     """Run the server until Ctrl-C or SIGTERM."""
-    from facequorum.server.logs import log_as
-    from facequorum.server.serve import Settings, serve
+    from facequorum.server.app.logs import log_as
+    from facequorum.server.app.serve import Settings, serve
     from facequorum.server.web import WebSettings
 
     log_as(log_format)
@@ -165,7 +164,7 @@ def evaluate(source: Path, report: Path | None, as_json: bool, models: Path | No
     It needs no server, and leaves the live gallery alone.
     """
     from facequorum.server import evaluation
-    from facequorum.server.models import find_models
+    from facequorum.server.models.hub import find_models
 
     if report and not report.parent.is_dir():
         raise click.BadParameter(f"There is no folder {report.parent}.", param_hint="--report")
@@ -194,7 +193,7 @@ def pull(folder: Path | None) -> None:
 
     For a machine with no internet, copy the folder there and give it to `serve --models`.
     """
-    from facequorum.server.models import default_folder, pull
+    from facequorum.server.models.hub import default_folder, pull
 
     pull(folder := folder or default_folder())
     say(f"The models are in {folder}")
@@ -217,7 +216,7 @@ def background() -> None:
 @models_folder
 def train(folders: tuple[Path], cropped: tuple[Path], output: Path, models: Path | None) -> None:
     """Fit a background model on FOLDERS, each with a subfolder for each person, for `serve --background`."""
-    from facequorum.server.models import find_models
+    from facequorum.server.models.hub import find_models
     from facequorum.server.training import train_background
 
     if not output.parent.is_dir():

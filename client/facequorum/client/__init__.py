@@ -3,11 +3,22 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .errors import AuthError, FaceQuorumError, InvalidInput, NotFound, Unavailable
+from facequorum.client.errors import AuthError, FaceQuorumError, InvalidInput, NotFound, Unavailable
 
 if TYPE_CHECKING:
-    from .clients import AsyncClient, Client
-    from .results import AuditEntry, Calibration, Candidate, Decision, Enrolled, ExpertStatus, Key, Person, Status, Vote
+    from facequorum.client.clients import AsyncClient, Client
+    from facequorum.client.results import (
+        AuditEntry,
+        Calibration,
+        Candidate,
+        Decision,
+        Enrolled,
+        ExpertStatus,
+        Key,
+        Person,
+        Status,
+        Vote,
+    )
 
 __all__ = [
     "AsyncClient",

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from facequorum import vision
+from facequorum.client.errors import error_for
+from facequorum.client.operations import Operations, Steps, face_crop
+from facequorum.client.results import Calibration
+from facequorum.common.errors import Code
 from facequorum.v1 import calibration_pb2 as pb
-
-from .errors import error_for
-from .operations import Operations, Steps, face_crop
-from .results import Calibration
 
 
 def _refuse(where: str, error: vision.PictureError) -> None:
@@ -42,7 +42,7 @@ def calibrate(
         faces = footage.faces_of(source, detector, cropped, on_error)
     pieces = yield lambda: [pb.Footage(face=face_crop(f), track=track) for track, f in footage.thin(faces, on_face)]
     if not pieces:
-        raise error_for("NO_FACE", "No face was found in the footage.")
+        raise error_for(Code.NO_FACE, "No face was found in the footage.")
     return Calibration.from_proto((yield pb.CalibrateRequest(camera=camera, footage=pieces)).calibration)
 
 

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 import grpc
 
+from facequorum.client import calibration, records
+from facequorum.client.errors import error_for
+from facequorum.client.local import Target
+from facequorum.client.operations import Operations, Steps
+from facequorum.client.wire import Wire
+from facequorum.common.errors import Code
 from facequorum.vision import PictureError
 
-from . import calibration, records
-from .errors import error_for
-from .local import Target
-from .operations import Operations, Steps
-from .wire import Wire
-
 if TYPE_CHECKING:
-    from .watch import Camera, Sink, Watcher
+    from facequorum.client.watch import Camera, Sink, Watcher
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -51,7 +51,7 @@ class _Base:
 
     def watch(self, *cameras: "Camera | str | Path", sinks: "Iterable[Sink]" = ()) -> "Watcher":
         """Watch cameras or videos, each given as a `Camera` or as its source. Iterate over the result for events."""
-        from .watch import Camera, Watcher
+        from facequorum.client.watch import Camera, Watcher
 
         target = self._wire.target
         own = Client(target.address, target.token, tls=target.tls, timeout=self.timeout)
@@ -67,7 +67,7 @@ class _Base:
             raise error_for(error.code, error.message) from None
         except UnicodeError:
             raise error_for(
-                "INVALID_REQUEST", "A name must be valid Unicode: this one has undecodable bytes."
+                Code.INVALID_REQUEST, "A name must be valid Unicode: this one has undecodable bytes."
             ) from None
 
 

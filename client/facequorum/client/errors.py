@@ -1,15 +1,10 @@
 """Everything that the SDK raises."""
 
+from facequorum.common.errors import Code, CodedError
 
-class FaceQuorumError(Exception):
-    """`code` is one of those in docs/api.md; the message names the cause."""
 
-    def __init__(self, code: str, message: str) -> None:
-        super().__init__(code, message)
-        self.code, self.message = code, message
-
-    def __str__(self) -> str:
-        return self.message
+class FaceQuorumError(CodedError):
+    """`code` is one of those in docs/api.md, and `message` names the cause."""
 
 
 class InvalidInput(FaceQuorumError):
@@ -29,14 +24,14 @@ class Unavailable(FaceQuorumError):
 
 
 _KINDS: dict[str, type[FaceQuorumError]] = {
-    "NOT_FOUND": NotFound,
-    "UNAUTHENTICATED": AuthError,
-    "FORBIDDEN": AuthError,
-    "UNAVAILABLE": Unavailable,
-    "OVERLOADED": Unavailable,
-    "TIMEOUT": Unavailable,
-    "STORAGE": FaceQuorumError,
-    "INTERNAL": FaceQuorumError,
+    Code.NOT_FOUND: NotFound,
+    Code.UNAUTHENTICATED: AuthError,
+    Code.FORBIDDEN: AuthError,
+    Code.UNAVAILABLE: Unavailable,
+    Code.OVERLOADED: Unavailable,
+    Code.TIMEOUT: Unavailable,
+    Code.STORAGE: FaceQuorumError,
+    Code.INTERNAL: FaceQuorumError,
 }
 
 

@@ -1,6 +1,5 @@
 """How a client finds a server on its own machine: the files that `serve` leaves for it."""
 
-import ipaddress
 import os
 import secrets
 from collections.abc import Iterator
@@ -10,8 +9,9 @@ from pathlib import Path
 
 import platformdirs
 
+from facequorum.common.network import is_loopback
+
 DEFAULT_ADDRESS = "127.0.0.1:50551"
-_OWN_HOSTS = ("127.0.0.1", "localhost", "[::1]")
 
 
 def default_data() -> Path:
@@ -62,21 +62,17 @@ class Target:
         local = _read(data / "address")
         address = server or os.environ.get("FACEQUORUM_SERVER") or local or DEFAULT_ADDRESS
         host, _, port = address.rpartition(":")
-        if address != local and host in _OWN_HOSTS and port.isdigit():
+        if address != local and is_loopback(host) and port.isdigit():
             data = Path(_read(_signpost(port)) or data)
         # The admin's token is never sent to another machine unasked.
-        is_local = address == local or host in _OWN_HOSTS
+        is_local = address == local or is_loopback(host)
         token = token or os.environ.get("FACEQUORUM_TOKEN") or (_read(data / "admin.token") if is_local else "")
         folder = tls or os.environ.get("FACEQUORUM_TLS") or (_read(data / "tls-folder") if is_local else "")
         return cls(address, token.strip(), Path(folder) if folder else None)
 
     @property
     def is_loopback(self) -> bool:
-        host = self.address.rpartition(":")[0]
-        try:
-            return ipaddress.ip_address(host.strip("[]")).is_loopback
-        except ValueError:
-            return host == "localhost"
+        return is_loopback(self.address.rpartition(":")[0])
 
 
 def _signpost(port: str) -> Path:

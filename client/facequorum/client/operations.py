@@ -16,22 +16,22 @@ from typing import Any, Literal, TypeVar
 from google.protobuf.message import Message
 
 from facequorum import vision
+from facequorum.client.errors import FaceQuorumError, InvalidInput, error_for
+from facequorum.client.records import Moment, unix_time
+from facequorum.client.results import Decision, Enrolled, Key, Person, Status
 from facequorum.committee import GatingNetwork, decide
 from facequorum.committee.merge import withhold
+from facequorum.common.errors import Code
 from facequorum.v1 import committee_pb2, face_pb2, gallery_pb2, keys_pb2, recognition_pb2, status_pb2
 from facequorum.vision import PictureSource
 from facequorum.vision.pictures import read_file
-
-from .errors import FaceQuorumError, InvalidInput, error_for
-from .records import Moment, unix_time
-from .results import Decision, Enrolled, Key, Person, Status
 
 T = TypeVar("T")
 Steps = Generator[Message | Callable[[], Any], Any, T]
 Gate = Literal["network", "static", "counted"]
 Role = Literal["device", "enroller", "admin"]
 
-_ENROLLED_TOGETHER, _ASKED_TOGETHER = 32, 64
+_ENROL_BATCH, _IDENTIFY_BATCH = 32, 64
 
 
 class Operations:
@@ -72,7 +72,7 @@ class Operations:
         detector = yield from self.detector()
         applying = partial(gallery_pb2.EnrollRequest, force=force, consent=consent, expires=unix_time(expires))
         remaining, results = ((name, _sample(picture, detector, cropped)) for name, picture in pictures), []
-        while read := (yield partial(list, islice(remaining, _ENROLLED_TOGETHER))):
+        while read := (yield partial(list, islice(remaining, _ENROL_BATCH))):
             usable = groupby((pair for pair in read if isinstance(pair[1], gallery_pb2.Sample)), itemgetter(0))
             requests = [applying(name=name, samples=[sample for _, sample in own]) for name, own in usable]
             responses = (yield gallery_pb2.BatchEnrollRequest(requests=requests)).responses if requests else ()
@@ -134,7 +134,7 @@ class Operations:
     ) -> Steps[Decision]:
         """Whether the picture's subject is this person: see the result's `match`."""
         if not name:
-            raise error_for("INVALID_REQUEST", "Verification needs a name.")
+            raise error_for(Code.INVALID_REQUEST, "Verification needs a name.")
         detector = yield from self.detector()
         face = yield partial(_subject, picture, detector, cropped)
         query = recognition_pb2.Query(faces=[face], camera=camera, claimed_name=name, gate=_gate_kind(gate))
@@ -143,7 +143,7 @@ class Operations:
     def feedback(self, decision_id: str, name: str | None = None, *, stranger: bool = False) -> Steps[dict[str, float]]:
         """Say who a face really was. Gives the trust that its camera now has in each expert."""
         if stranger == bool(name):
-            raise error_for("INVALID_REQUEST", "Feedback needs either a name or `stranger`.")
+            raise error_for(Code.INVALID_REQUEST, "Feedback needs either a name or `stranger`.")
         truth: dict[str, Any] = {"stranger": True} if stranger else {"name": name}
         return dict((yield recognition_pb2.FeedbackRequest(decision_id=decision_id, **truth)).trust)
 
@@ -195,7 +195,7 @@ class Operations:
         if self._gate is None or self._gate[0] != terms.gate_version:
             gate = (yield recognition_pb2.GetGateRequest()).gate
             if gate.version != terms.gate_version:
-                raise error_for("UNAVAILABLE", "The server changed its gate during the call: try again.")
+                raise error_for(Code.UNAVAILABLE, "The server changed its gate during the call: try again.")
             self._gate = gate.version, GatingNetwork.from_proto(gate)
         return self._gate[1]
 
@@ -236,7 +236,7 @@ def _next_batch(
     batch, faces = [], 0
     for each in found:
         batch.append(each)
-        if (faces := faces + (len(each) if isinstance(each, list) else 0)) >= _ASKED_TOGETHER:
+        if (faces := faces + (len(each) if isinstance(each, list) else 0)) >= _IDENTIFY_BATCH:
             break
     return batch
 
@@ -256,5 +256,5 @@ def _sample(picture: PictureSource, detector: vision.Detector, cropped: bool) ->
 
 def _gate_kind(gate: Gate | None) -> str:
     if gate not in (None, "network", "static", "counted"):
-        raise error_for("INVALID_REQUEST", f'The gates are "network", "static" and "counted", not {gate!r}.')
+        raise error_for(Code.INVALID_REQUEST, f'The gates are "network", "static" and "counted", not {gate!r}.')
     return f"GATE_KIND_{gate or 'unspecified'}".upper()

@@ -7,12 +7,11 @@ from dataclasses import asdict
 from datetime import date, datetime, time
 from typing import TYPE_CHECKING
 
+from facequorum.client.results import AuditEntry, Person
 from facequorum.v1 import gallery_pb2 as pb
 
-from .results import AuditEntry, Person
-
 if TYPE_CHECKING:
-    from .operations import Operations, Steps
+    from facequorum.client.operations import Operations, Steps
 
 Moment = date | float
 """A datetime, the start of a date, or a Unix time. With no time zone, it is this machine's. 0 means never."""

@@ -9,10 +9,10 @@ import grpc
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
+from facequorum.client.errors import FaceQuorumError, error_for
+from facequorum.client.local import Target
+from facequorum.common.errors import Code
 from facequorum.v1 import calibration_pb2, console_pb2, gallery_pb2, keys_pb2, recognition_pb2, status_pb2
-
-from .errors import FaceQuorumError, error_for
-from .local import Target
 
 RPCS = {
     rpc.input_type.full_name: rpc
@@ -44,7 +44,7 @@ class Wire:
 
     def __init__(self, api: Any, target: Target) -> None:
         if not (target.token.isascii() and target.token.isprintable()):
-            raise error_for("UNAUTHENTICATED", "A token has only printable ASCII characters.")
+            raise error_for(Code.UNAUTHENTICATED, "A token has only printable ASCII characters.")
         self.target = target
         if target.tls or not target.is_loopback:
             self.channel = api.secure_channel(target.address, _credentials(target.tls), _OPTIONS)
@@ -73,14 +73,14 @@ class Wire:
             hint = " Give one with --token or FACEQUORUM_TOKEN, or give the server's folder with --data."
             return error_for(code, error.details() + hint * (code == "UNAUTHENTICATED"))
         if status == grpc.StatusCode.DEADLINE_EXCEEDED:
-            return error_for("TIMEOUT", f"The server at {address} did not answer within {timeout:g} s.")
+            return error_for(Code.TIMEOUT, f"The server at {address} did not answer within {timeout:g} s.")
         if status in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
             cause = error.details().rpartition("last error: ")[2]
             return error_for(
-                "UNAVAILABLE",
+                Code.UNAVAILABLE,
                 f"Cannot reach the server at {address}. Is it running, with the same TLS settings? ({cause})",
             )
-        return error_for("INTERNAL", f"The server at {address} answered {status.name}: {error.details()}")
+        return error_for(Code.INTERNAL, f"The server at {address} answered {status.name}: {error.details()}")
 
 
 def _credentials(folder: Path | None) -> grpc.ChannelCredentials:
@@ -91,7 +91,7 @@ def _credentials(folder: Path | None) -> grpc.ChannelCredentials:
         present = {path.name: path for path in folder.iterdir()}
         ca, key, chain = (present[name].read_bytes() if name in present else None for name in _TLS_FILES)
     except OSError as error:
-        raise error_for("INVALID_REQUEST", f"Cannot read the certificates: {error}") from error
+        raise error_for(Code.INVALID_REQUEST, f"Cannot read the certificates: {error}") from error
     if bool(key) != bool(chain):
-        raise error_for("INVALID_REQUEST", f"{folder} needs both client.pem and client.key, or neither.")
+        raise error_for(Code.INVALID_REQUEST, f"{folder} needs both client.pem and client.key, or neither.")
     return grpc.ssl_channel_credentials(ca, key, chain)

@@ -1,6 +1,6 @@
 """Ballots, gates, thresholds and the vote, in NumPy alone."""
 
-from .gates import GatingNetwork
-from .merge import decide
+from facequorum.committee.gates import GatingNetwork
+from facequorum.committee.merge import decide
 
 __all__ = ["GatingNetwork", "decide"]

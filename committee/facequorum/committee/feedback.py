@@ -7,14 +7,13 @@ from typing import Protocol
 
 import numpy as np
 
+from facequorum.committee.gates import Array
 from facequorum.v1 import committee_pb2 as pb
-
-from .gates import Array
 
 HALF_LIFE = 30 * 86400.0
 WINDOW = 200
 """Only a camera's latest lessons count."""
-LEAST_TRUST = 0.01
+MIN_TRUST = 0.01
 ALLOWANCE, ALLOWED_SHARE, PATIENCE = 6.0, 0.35, 6.0
 """An expert keeps all its weight while its summed skill trails the best expert's by no more than the allowance plus
 that share of the best. Beyond that, its weight falls by a factor of e for every `PATIENCE`."""
@@ -24,7 +23,7 @@ CAUTION_STEP, MAX_CAUTION = 0.05, 1.0
 
 
 @dataclass(frozen=True)
-class Lesson:
+class FeedbackRecord:
     time: float
     successes: dict[str, bool]
     skills: dict[str, float]
@@ -41,10 +40,10 @@ class Focus(Hashable, Protocol):
         """How likely a face with these conditions is to belong to it."""
 
 
-def learn(poll: pb.Poll, truth: str | None, named: bool, time: float) -> Lesson:
+def learn(poll: pb.Poll, truth: str | None, named: bool, time: float) -> FeedbackRecord:
     """The lesson of being told that a face was the person with the id `truth`, or a stranger."""
     people = [candidate.person_id for candidate in poll.candidates]
-    lesson = partial(Lesson, time, conditions=list(poll.conditions))
+    lesson = partial(FeedbackRecord, time, conditions=list(poll.conditions))
     if truth is None:
         return lesson({ballot.expert: ballot.confidence < 0.5 for ballot in poll.ballots}, {}, named)
     if truth not in people:
@@ -56,7 +55,7 @@ def learn(poll: pb.Poll, truth: str | None, named: bool, time: float) -> Lesson:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class FeedbackStats:
     """A camera's lessons, faded by age and summed. Arrays have an entry for each expert."""
 
     trials: Array
@@ -67,8 +66,8 @@ class Evidence:
 
     @classmethod
     def gather(
-        cls, lessons: Sequence[Lesson], experts: Sequence[str], now: float, focus: Focus | None = None
-    ) -> "Evidence":
+        cls, lessons: Sequence[FeedbackRecord], experts: Sequence[str], now: float, focus: Focus | None = None
+    ) -> "FeedbackStats":
         """`lessons` come oldest first. With a `focus`, those from the camera's other domains count for less."""
         lessons = lessons[-WINDOW:]
         fading = 0.5 ** (np.array([max(now - lesson.time, 0) for lesson in lessons]) / HALF_LIFE)
@@ -86,6 +85,6 @@ class Evidence:
         return cls(
             trials=fading @ np.isfinite(right),
             successes=fading @ np.nan_to_num(right),
-            trust=np.exp(-shortfall / PATIENCE).clip(LEAST_TRUST),
+            trust=np.exp(-shortfall / PATIENCE).clip(MIN_TRUST),
             caution=caution,
         )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .gates import Array
+from facequorum.committee.gates import Array
 
 TAIL = 0.1
 """The share of the background strangers to which the tail is fitted."""
@@ -18,7 +18,7 @@ PRIOR_PEOPLE = 1.0
 PRIOR_PEOPLE_FOR_SPREAD = 12.0
 SAFETY = 1.5
 """The operator's rate is a limit, and the tail is an estimate, so thresholds aim this many times lower."""
-ERASED_BY_CHANCE, MOST_SET_ASIDE = 0.015, 0.15
+ERASED_BY_CHANCE, MAX_SET_ASIDE = 0.015, 0.15
 ANCHORS = (0.7, 0.9, 0.95)
 """The quantiles at which a camera's trial is compared with the background. The worst counts."""
 LOOK_ALIKES = 0.12
@@ -27,20 +27,20 @@ MAX_CLAIM_GALLERY = 300
 """In verification, a larger gallery lowers the threshold no further: the fit holds only in the tail."""
 
 
-class Tail(NamedTuple):
+class ImpostorTail(NamedTuple):
     location: float
     decade: float
 
-    def for_claims(self, people: int) -> "Tail":
+    def for_claims(self, people: int) -> "ImpostorTail":
         """The tail for one claimed person, who is one of `people` chances that a stranger has."""
-        return Tail(self.location - self.decade * np.log10(np.clip(people, 1, MAX_CLAIM_GALLERY)), self.decade)
+        return ImpostorTail(self.location - self.decade * np.log10(np.clip(people, 1, MAX_CLAIM_GALLERY)), self.decade)
 
 
-def stranger_tail(background: Array, trial: Array, doubt: float, coarseness: float = 0) -> Tail:
+def stranger_tail(background: Array, trial: Array, same_camera_margin: float, convnet_share: float = 0) -> ImpostorTail:
     """From the best merged scores of background strangers on their own gallery, and of the trial on this one.
 
-    `doubt` is how much higher strangers may score here for sharing a camera with the gallery, until the trial tells.
-    `coarseness` is the share of the weight that goes by looks which whole groups of people share.
+    `same_camera_margin` is how much higher strangers may score here for sharing a camera with the gallery.
+    `convnet_share` is the share of the weight that goes by looks which whole groups of people share.
     """
     mean, deviation, count = background.mean(), background.std(), len(trial)
     # A person enrolled under two names is no stranger to the gallery, and must not set its threshold.
@@ -48,35 +48,35 @@ def stranger_tail(background: Array, trial: Array, doubt: float, coarseness: flo
         low, median, high = np.quantile(trial, [0.25, 0.5, 0.75])
         trial = trial.clip(max=median + 4 * max(deviation, (high - low) / 1.35 if count > 20 else 0))
     else:
-        trial = trial.clip(max=mean + doubt + 4 * deviation)
+        trial = trial.clip(max=mean + same_camera_margin + 4 * deviation)
     evidence = max(count - 1, 0)  # two people tried against each other are one comparison
     belief = evidence / (evidence + PRIOR_PEOPLE)
     shift = belief * (trial.mean() - mean) if count else 0
     # A small gallery lowers the typical stranger's score far more than it lowers a look-alike's.
-    shift = max(shift, belief * shift * max(1 - coarseness, 0.3))
+    shift = max(shift, belief * shift * max(1 - convnet_share, 0.3))
     scatter = trial.var() * count if count else 0
     stretch = np.sqrt((scatter / deviation**2 + PRIOR_PEOPLE_FOR_SPREAD) / (evidence + PRIOR_PEOPLE_FOR_SPREAD))
-    margin = doubt / np.sqrt(1 + evidence / PRIOR_PEOPLE)
-    return _moved(background, mean, shift + margin, stretch * (1 + LOOK_ALIKES * coarseness))
+    margin = same_camera_margin / np.sqrt(1 + evidence / PRIOR_PEOPLE)
+    return _moved(background, mean, shift + margin, stretch * (1 + LOOK_ALIKES * convnet_share))
 
 
-def camera_tail(background: Array, trial: Array, people: int, erased: int, coarseness: float = 0) -> Tail:
+def camera_tail(background: Array, trial: Array, people: int, erased: int, convnet_share: float = 0) -> ImpostorTail:
     """The same from a trial of a camera's own faces, which show this many different `people`.
 
     Some may be enrolled people who were not recognised. For every two faces `erased` as enrolled people's, beyond
     the few that strangers account for, another is taken to have been missed, and a high score is set aside.
     """
-    missed = np.clip((erased - ERASED_BY_CHANCE * len(trial)) / 2, 0, MOST_SET_ASIDE * len(trial))
+    missed = np.clip((erased - ERASED_BY_CHANCE * len(trial)) / 2, 0, MAX_SET_ASIDE * len(trial))
     trial, belief = np.sort(trial)[: len(trial) - int(missed)], people / (people + PRIOR_PEOPLE_FOR_SPREAD)
     shift = (np.quantile(trial, ANCHORS) - np.quantile(background, ANCHORS)).max()
     # Poor faces widen the body of the scores more than they lengthen its tail.
-    stretch = max(np.sqrt(trial.std() / background.std()) ** belief, 1) * (1 + LOOK_ALIKES * coarseness)
+    stretch = max(np.sqrt(trial.std() / background.std()) ** belief, 1) * (1 + LOOK_ALIKES * convnet_share)
     margin = 2 * background.std() / np.sqrt(people)  # an anchor's standard error
     return _moved(background, float(np.quantile(background, 1 - TAIL)), max(shift, belief * shift) + margin, stretch)
 
 
-def _moved(background: Array, centre: float, shift: float, stretch: float) -> Tail:
+def _moved(background: Array, centre: float, shift: float, stretch: float) -> ImpostorTail:
     start = np.quantile(background, 1 - TAIL)
     decade = (background[background >= start] - start).mean() * np.log(10)
     location = centre + shift + stretch * (start - centre + decade * np.log10(TAIL * SAFETY))
-    return Tail(float(location), float(stretch * decade))
+    return ImpostorTail(float(location), float(stretch * decade))

@@ -9,13 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from facequorum.committee.gates import GatingNetwork
+from facequorum.committee.merge import SHOWN, decide, tally, withhold
 from facequorum.v1 import committee_pb2 as pb
 
-from .gates import GatingNetwork
-from .merge import SHOWN, decide, tally, withhold
-
 VISIT_RATE = 0.001
-MOST_LOOKS, MOST_POOR_LOOKS = 8, 4
+MAX_LOOKS, MAX_POOR_LOOKS = 8, 4
 CLEAR = 0.5
 """The quality from which a face is clear enough for a low score to mean a stranger."""
 BETTER = 1.3
@@ -37,7 +36,7 @@ class _Look:
     decision: pb.Decision
 
 
-class Inquiry:
+class TrackFusion:
     """Who one track is.
 
     A track that is already decided gets another inquiry if it may have changed hands. That one has the `incumbent`
@@ -65,9 +64,9 @@ class Inquiry:
         clear, waited = self._clear_looks(), time - self._looks[-1].time
         if quality >= CLEAR:
             # Unseating a known person takes longer than a hand takes to pass over a face.
-            return len(self._looks) < MOST_LOOKS and waited >= (0.5 if self._incumbent else 0.08 * max(clear - 1, 1))
+            return len(self._looks) < MAX_LOOKS and waited >= (0.5 if self._incumbent else 0.08 * max(clear - 1, 1))
         better = quality > BETTER * max(look.quality for look in self._looks)
-        return len(self._looks) - clear < MOST_POOR_LOOKS and (better or waited >= 0.5 * len(self._looks))
+        return len(self._looks) - clear < MAX_POOR_LOOKS and (better or waited >= 0.5 * len(self._looks))
 
     def add(self, poll: pb.Poll, terms: pb.Terms, network: GatingNetwork, time: float, quality: float) -> None:
         scores = [] if poll.veto or not poll.candidates else tally(poll, terms, network)[0].tolist()
@@ -107,7 +106,7 @@ class Inquiry:
         needed = 1 if self._incumbent == "" else STRANGER_LOOKS
         is_stranger = self._clear_looks() >= needed and means.get(best, 0) < STRANGER_SCORE
         out_of_time = self._incumbent is None and (ended or time - self._looks[0].time > PATIENCE)
-        if is_stranger or out_of_time or len(self._looks) >= MOST_LOOKS:
+        if is_stranger or out_of_time or len(self._looks) >= MAX_LOOKS:
             withhold(decision, pb.REASON_UNKNOWN if decision.HasField("person") else decision.reason)
             return decision
         return None

@@ -1,24 +1,24 @@
 """The experts, their contract, and the background model that they share."""
 
-from .background import Background
-from .bench import Bench
+from .background.model import Background
+from .base import Arrays, Corpus, Expert
 from .checks import check_expert
-from .contract import Arrays, Corpus, Expert
-from .convnet import Convnet
-from .embedding import Embedder, Embedding
-from .registry import Recipe, installed_experts, recipes
+from .matching.matcher import Matcher
+from .methods.convnet import Convnet
+from .methods.embedding import Embedder, Embedding
+from .registry import ExpertSpec, installed_experts, specs
 
 __all__ = [
     "Arrays",
     "Background",
-    "Bench",
     "Convnet",
     "Corpus",
     "Embedder",
     "Embedding",
     "Expert",
-    "Recipe",
+    "ExpertSpec",
+    "Matcher",
     "check_expert",
     "installed_experts",
-    "recipes",
+    "specs",
 ]

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from facequorum.vision import Array, Portrait, study
+from facequorum.vision import Array, Portrait, assess
 from facequorum.vision.degrade import shrink
 
-from .background import Background
-from .bench import Bench
-from .contract import Arrays, Expert
-from .desk import ABSENT
+from .background.model import Background
+from .base import Arrays, Expert
+from .matching.index import ABSENT
+from .matching.matcher import Matcher
 
 _COHORT = 40
 
@@ -24,9 +24,9 @@ def check_expert(kind: type[Expert], model: Arrays | None = None) -> None:
     arrays = background.sections.get(kind.name, {}) if model is None else model
     faces = background.synthetic_faces()
     rng = np.random.default_rng(0)
-    people = [[face, study(shrink(face.crop, rng))] for face in faces[-3:]]
+    people = [[face, assess(shrink(face.crop, rng))] for face in faces[-3:]]
     trial = _Trial(
-        lambda: Bench(kind(arrays), faces[:_COHORT]), people, [study(shrink(p[0].crop, rng, 70)) for p in people]
+        lambda: Matcher(kind(arrays), faces[:_COHORT]), people, [assess(shrink(p[0].crop, rng, 70)) for p in people]
     )
     for check in (trial.templates, trial.small_galleries, trial.batches, trial.order, trial.forgetting, trial.blanks):
         try:
@@ -36,16 +36,16 @@ def check_expert(kind: type[Expert], model: Arrays | None = None) -> None:
 
 
 class _Trial:
-    def __init__(self, new_bench: Callable[[], Bench], people: list[list[Portrait]], probes: list[Portrait]) -> None:
+    def __init__(self, new_bench: Callable[[], Matcher], people: list[list[Portrait]], probes: list[Portrait]) -> None:
         self._new_bench, self._people, self._probes = new_bench, people, probes
 
-    def _gallery(self, people: Sequence[Sequence[Portrait]]) -> Bench:
+    def _gallery(self, people: Sequence[Sequence[Portrait]]) -> Matcher:
         bench = self._new_bench()
         for column, faces in enumerate(people, _COHORT):
             bench.update({column: bench.make_templates([faces])[0]}, {column: faces[0]})
         return bench
 
-    def _scores(self, bench: Bench, people: int, probes: Sequence[Portrait] = ()) -> Array:
+    def _scores(self, bench: Matcher, people: int, probes: Sequence[Portrait] = ()) -> Array:
         probes = probes or self._probes
         return bench.score(probes, np.tile(np.arange(_COHORT + people), (len(probes), 1)))
 
@@ -84,7 +84,7 @@ class _Trial:
 
     def blanks(self) -> None:
         """A blank crop gets finite scores."""
-        blanks = [study(np.full_like(self._probes[0].crop, level)) for level in (0, 255)]
+        blanks = [assess(np.full_like(self._probes[0].crop, level)) for level in (0, 255)]
         _require(bool(np.isfinite(self._scores(self._gallery(self._people), 3, blanks)).all()))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from facequorum.vision import Array
 
-from .views import HEIGHT, WIDTH
+from .features.views import HEIGHT, WIDTH
 
 
 def unit(vectors: Array) -> Array:

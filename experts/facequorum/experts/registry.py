@@ -7,9 +7,9 @@ from importlib.metadata import entry_points
 
 from facequorum.vision import refiner
 
-from .background import Background
-from .contract import Arrays, Expert
-from .embedding import Embedder, Embedding
+from .background.model import Background
+from .base import Arrays, Expert
+from .methods.embedding import Embedder, Embedding
 
 GROUP = "facequorum.experts"
 
@@ -27,7 +27,7 @@ def installed_experts() -> list[type[Expert]]:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ExpertSpec:
     """All that is needed to build one expert, in any process."""
 
     kind: type[Expert]
@@ -47,8 +47,8 @@ class Recipe:
         return digest.hexdigest()
 
 
-def recipes(background: Background, embedder: Embedder | None = None) -> dict[str, Recipe]:
+def specs(background: Background, embedder: Embedder | None = None) -> dict[str, ExpertSpec]:
     sections, synthesis = background.sections, (background.head, background.sections.get("domains", {}))
     kinds = [kind for kind in installed_experts() if kind.name in sections or not kind.needs_model]
-    found = {kind.name: Recipe(kind, sections.get(kind.name, {}), synthesis * kind.synthetic) for kind in kinds}
-    return found | ({Embedding.name: Recipe(Embedding, embedder.arrays())} if embedder else {})
+    found = {kind.name: ExpertSpec(kind, sections.get(kind.name, {}), synthesis * kind.synthetic) for kind in kinds}
+    return found | ({Embedding.name: ExpertSpec(Embedding, embedder.arrays())} if embedder else {})

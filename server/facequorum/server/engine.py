@@ -7,19 +7,19 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from facequorum.experts import Background, Recipe
+from facequorum.experts import Background, ExpertSpec
 from facequorum.vision import Array
 
 from .calibration import Calibrations
-from .enrolment import Application, Enrolment, Registrar
-from .errors import Refusal
-from .gallery import Details, Gallery
-from .inputs import NewSample, Question
-from .ledger import Ledger
+from .errors import ServiceError
 from .locks import ReadWriteLock, Reusable
-from .panel import Panel
-from .polling import Answer, Policy, Pollster
-from .rules import Rules
+from .recognition.decisions import Ledger
+from .recognition.enrolment import Enroller, Enrolment, EnrolmentRequest
+from .recognition.gallery import Details, Gallery
+from .recognition.recogniser import Recogniser
+from .recognition.requests import NewSample, Policy, RecognitionRequest, RecognitionResult
+from .search.fusion import FusionModel
+from .search.pool import ExpertPool
 from .store import AuditLog, Database, DecisionStore, PeopleStore, Person, StoredSample
 from .store.audit import SERVER, Entry
 from .store.people import erase
@@ -30,7 +30,7 @@ _STILL_SECONDS, _LESSONS_SECONDS = 1.0, 10.0
 
 
 @dataclass(frozen=True)
-class Dossier:
+class PersonExport:
     """All that is kept about one person."""
 
     person: Person
@@ -48,26 +48,31 @@ class Engine:
     """
 
     def __init__(
-        self, place: Path | str, panel: Panel, recipes: Mapping[str, Recipe], background: Background, policy: Policy
+        self,
+        place: Path | str,
+        pool: ExpertPool,
+        specs: Mapping[str, ExpertSpec],
+        background: Background,
+        policy: Policy,
     ) -> None:
         self._votes, self._in_step = ReadWriteLock(), False
         self.reading = self._votes.reading
         """Keeps the gallery still, beside other readers."""
         self.lock = Reusable(self._alone)
         """The turn, with all readers kept out."""
-        self.policy, self.experts = policy, list(recipes)
-        self.rules = Rules.unpack(background.sections["committee"])
+        self.policy, self.experts = policy, list(specs)
+        self.rules = FusionModel.unpack(background.sections["committee"])
         self.database = Database(place)
         self.audit = AuditLog(self.database)
         self._decisions = DecisionStore(self.database)
         self._ledger = Ledger(self._decisions)
-        self._people = PeopleStore(self.database, {name: recipe.key for name, recipe in recipes.items()})
+        self._people = PeopleStore(self.database, {name: spec.key for name, spec in specs.items()})
         with self.database.turn(patient=True):
-            self.gallery = Gallery(self._people, self.audit, panel, background, self._votes.writing)
-        self._pollster = Pollster(self.gallery, self._ledger, self.rules, policy, self.experts)
+            self.gallery = Gallery(self._people, self.audit, pool, background, self._votes.writing)
+        self._pollster = Recogniser(self.gallery, self._ledger, self.rules, policy, self.experts)
         self.gate = self._pollster.gate
-        self._registrar = Registrar(self.gallery, self._pollster, self.reading)
-        self.calibrations = Calibrations(self, self._pollster, recipes, background)
+        self._registrar = Enroller(self.gallery, self._pollster, self.reading)
+        self.calibrations = Calibrations(self, self._pollster, specs, background)
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -92,23 +97,23 @@ class Engine:
                 for person in self.gallery.expired(time.time()):
                     self._erase(person, "", SERVER, "expired")
 
-    def vote(self, questions: Sequence[Question]) -> list[Answer | Refusal]:
+    def vote(self, questions: Sequence[RecognitionRequest]) -> list[RecognitionResult | ServiceError]:
         self.catch_up()
         with self.reading:
             answers = self._pollster.answer(questions)
             for question, answer in zip(questions, answers, strict=True):
-                if isinstance(answer, Answer):
+                if isinstance(answer, RecognitionResult):
                     self._ledger.record(answer.polls, answer.decisions, question.camera, question.caller)
         if self.database.shared:  # the report may go to another gateway
-            with suppress(Refusal):
+            with suppress(ServiceError):
                 self._decisions.flush()
         return answers
 
     def enroll(self, name: str, samples: Sequence[NewSample], force: bool = False) -> Enrolment:
-        return self.enroll_all([Application(name, samples, force)])[0]
+        return self.enroll_all([EnrolmentRequest(name, samples, force)])[0]
 
     def enroll_all(
-        self, applications: Sequence[Application], actor: str = "", may_amend: bool = True
+        self, applications: Sequence[EnrolmentRequest], actor: str = "", may_amend: bool = True
     ) -> list[Enrolment]:
         self.catch_up()
         with self.turn():
@@ -129,7 +134,7 @@ class Engine:
             if self._people.receipt(request_id) != "":
                 self._erase(self.gallery.find(name), request_id, actor, "forgot")
 
-    def export(self, name: str, actor: str = "") -> Dossier:
+    def export(self, name: str, actor: str = "") -> PersonExport:
         self.catch_up()
         with self.turn():
             person = self.gallery.find(name)
@@ -137,7 +142,7 @@ class Engine:
             self.audit.record(actor, "exported", person.id)
             templates = self._people.templates([person.id], self.experts)[person.id]
             history = self._people.sightings(person.id), self.audit.entries(subject=person.id)
-            return Dossier(person, self.gallery.samples(name), templates, *history)
+            return PersonExport(person, self.gallery.samples(name), templates, *history)
 
     def report(self, decision_id: str, person_id: str, caller: str | None = None) -> str:
         """Gives the name. A `caller` gets it only for their own decision, and only if the server's merge agrees."""
@@ -169,8 +174,8 @@ class Engine:
             self._decisions.flush()
             self._decisions.expire()
             self.database.finish_emptying()
-        except Refusal as refusal:
-            log.warning("Recent decisions are not being saved. %s", refusal)
+        except ServiceError as error:
+            log.warning("Recent decisions are not being saved. %s", error)
 
     def prepare(self) -> None:
         """Hold the trial once the gallery has been still for a moment, so that no question has to wait for it."""
@@ -197,13 +202,13 @@ class Engine:
                 with self.database.transaction() as db:
                     for person_id in gone:
                         erase(db, person_id)
-            except Refusal as refusal:
-                log.warning("A forgotten person's id stays in recent decisions for now. %s", refusal)
+            except ServiceError as error:
+                log.warning("A forgotten person's id stays in recent decisions for now. %s", error)
 
     def _erase(self, person: Person, request_id: str, actor: str, action: str) -> None:
         self.calibrations.purge(person.name)
         with self.lock:
             self._decisions.flush()
             self.gallery.forget(person, request_id, actor, action)
-        with suppress(Refusal):  # `tidy` tries again
+        with suppress(ServiceError):  # `tidy` tries again
             self.database.empty_journal()

@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from facequorum.committee import GatingNetwork, decide
-from facequorum.committee.feedback import HALF_LIFE, MAX_CAUTION, Evidence, learn
+from facequorum.committee.feedback import HALF_LIFE, MAX_CAUTION, FeedbackStats, learn
 from facequorum.committee.gates import counted_weights, static_weights
 from facequorum.committee.merge import ballots
 from facequorum.committee.thresholds import stranger_tail
-from facequorum.server.rules import Rules
+from facequorum.server.search.fusion import FusionModel
 from facequorum.v1 import committee_pb2 as pb
 
 PLAIN = pb.Terms(gate=pb.GATE_KIND_STATIC, weights=[0.5, 0.5], location=0, decade=1, false_alarm_rate=0.01)
@@ -17,7 +17,7 @@ seeds = st.integers(0, 2**32 - 1)
 
 @pytest.fixture(scope="module")
 def network(background):
-    return Rules.unpack(background.sections["committee"]).network
+    return FusionModel.unpack(background.sections["committee"]).network
 
 
 def poll(*rows, experts="ab", **fields):
@@ -79,7 +79,10 @@ def test_counted_weights_start_static_and_follow_the_counts():
 @pytest.mark.parametrize(("shift", "stretch"), [(0, 1), (3, 1), (2, 1.7)])
 def test_a_threshold_keeps_its_rate_on_a_shifted_gallery(shift, stretch):
     rng = np.random.default_rng(0)
-    tails = [stranger_tail(rng.gumbel(size=1500), shift + stretch * rng.gumbel(size=256), doubt=1) for _ in range(100)]
+    tails = [
+        stranger_tail(rng.gumbel(size=1500), shift + stretch * rng.gumbel(size=256), same_camera_margin=1)
+        for _ in range(100)
+    ]
     scores = np.array([(shift + stretch * rng.gumbel(size=20_000) - tail.location) / tail.decade for tail in tails])
     assert 0.005 < (scores >= 2).mean() <= 0.01
     assert 0.0005 < (scores >= 3).mean() <= 0.001
@@ -107,7 +110,7 @@ def test_fifty_answers_silence_a_useless_expert(people):
     """A useless expert can have a lucky run, so the rule is about most cameras."""
     rng = np.random.default_rng(0)
     good, useless = np.transpose(
-        [Evidence.gather(lessons(50, True, rng, people=people), "ab", 0).trust for _ in range(200)]
+        [FeedbackStats.gather(lessons(50, True, rng, people=people), "ab", 0).trust for _ in range(200)]
     )
     assert good.min() == 1
     assert np.median(useless) < 0.02
@@ -116,20 +119,20 @@ def test_fifty_answers_silence_a_useless_expert(people):
 
 def test_five_of_the_worst_wrong_answers_do_little():
     worst = learn(poll([5, -5], [-5, 5]), "p1", True, 0)
-    assert Evidence.gather([worst] * 5, "ab", 0).trust.min() > 0.65
-    assert Evidence.gather(lessons(30, False, np.random.default_rng(0)) + [worst] * 5, "ab", 0).trust.min() == 1
+    assert FeedbackStats.gather([worst] * 5, "ab", 0).trust.min() > 0.65
+    assert FeedbackStats.gather(lessons(30, False, np.random.default_rng(0)) + [worst] * 5, "ab", 0).trust.min() == 1
 
 
 def test_evidence_fades_with_age_and_with_newer_answers():
     rng = np.random.default_rng(0)
     old = lessons(50, True, rng)
-    assert Evidence.gather(old, "ab", HALF_LIFE).trials[0] == pytest.approx(25)
-    assert Evidence.gather(old, "ab", 4 * HALF_LIFE).trust[1] == 1
-    assert Evidence.gather(old + lessons(100, False, rng), "ab", 0).trust[1] == 1
+    assert FeedbackStats.gather(old, "ab", HALF_LIFE).trials[0] == pytest.approx(25)
+    assert FeedbackStats.gather(old, "ab", 4 * HALF_LIFE).trust[1] == 1
+    assert FeedbackStats.gather(old + lessons(100, False, rng), "ab", 0).trust[1] == 1
 
 
 def test_named_strangers_only_ever_raise_the_threshold_and_by_a_bounded_amount():
     def caution(count, named):
-        return Evidence.gather([learn(poll([5], [5]), None, named, 0)] * count, "ab", 0).caution
+        return FeedbackStats.gather([learn(poll([5], [5]), None, named, 0)] * count, "ab", 0).caution
 
     assert caution(200, False) == 0 < caution(1, True) < caution(200, True) == MAX_CAUTION

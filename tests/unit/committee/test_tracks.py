@@ -5,37 +5,37 @@ import pytest
 from scipy.special import ndtr
 
 from facequorum.committee.merge import ballots
-from facequorum.committee.track import MOST_LOOKS, Inquiry
+from facequorum.committee.track import MAX_LOOKS, TrackFusion
 from facequorum.v1 import committee_pb2 as pb
 
 TERMS = pb.Terms(gate=pb.GATE_KIND_STATIC, weights=[1], location=0, decade=1, false_alarm_rate=0.1)
 
 
-def inquire(inquiry, frames, quality=1.0):
+def inquire(fusion, frames, quality=1.0):
     """Each frame has a score for each person. Gives the verdict and the number of frames sent."""
     sent = 0
     for index, scores in enumerate(frames):
-        if inquiry.wants(index / 10, quality):
+        if fusion.wants(index / 10, quality):
             poll = pb.Poll(
                 candidates=[pb.Candidate(person_id=p) for p in scores],
                 ballots=ballots(["e"], np.array([[*scores.values()]])),
             )
-            inquiry.add(poll, TERMS, None, index / 10, quality)
+            fusion.add(poll, TERMS, None, index / 10, quality)
             sent += 1
-        if verdict := inquiry.verdict(index / 10):
+        if verdict := fusion.verdict(index / 10):
             return verdict.person.person_id, sent
     return None, sent
 
 
 def test_clear_evidence_decides_early_and_doubt_is_bounded():
-    assert inquire(Inquiry(), [{"ana": 6.0}] * 99) == ("ana", 1)
-    assert inquire(Inquiry(), [{"ana": -1.0}] * 99) == ("", 3)
-    assert inquire(Inquiry(), [{"ana": 2.9}] * 99) == ("", MOST_LOOKS)
-    assert inquire(Inquiry(), [{"ana": -1.0}] * 90, quality=0.2) == (None, 4)
+    assert inquire(TrackFusion(), [{"ana": 6.0}] * 99) == ("ana", 1)
+    assert inquire(TrackFusion(), [{"ana": -1.0}] * 99) == ("", 3)
+    assert inquire(TrackFusion(), [{"ana": 2.9}] * 99) == ("", MAX_LOOKS)
+    assert inquire(TrackFusion(), [{"ana": -1.0}] * 90, quality=0.2) == (None, 4)
 
 
 def test_someone_forgotten_is_dropped_from_a_track():
-    assert inquire(Inquiry(), [{"ana": 3.55, "ben": 0.0}] + [{"ben": 0.0}] * 99)[0] == ""
+    assert inquire(TrackFusion(), [{"ana": 3.55, "ben": 0.0}] + [{"ben": 0.0}] * 99)[0] == ""
 
 
 @pytest.mark.parametrize("correlation", [0, 0.6, 0.95])
@@ -47,7 +47,7 @@ def test_lingering_strangers_are_named_no_more_often_than_the_rate(correlation):
     )
     named = [
         any(
-            inquire(Inquiry(rate, "" if repeat else None, repeat), [{"ana": s} for s in frames])[0]
+            inquire(TrackFusion(rate, "" if repeat else None, repeat), [{"ana": s} for s in frames])[0]
             for repeat, frames in enumerate(visit)
         )
         for visit in -np.log10(ndtr(-latent))

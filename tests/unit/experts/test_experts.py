@@ -4,13 +4,14 @@ import pytest
 from sklearn.svm import LinearSVC
 from thumbnail_expert import Thumbnail
 
-from facequorum.experts import Background, Embedding, check_expert, eesvm, egm, embedding, gmm, installed_experts
-from facequorum.experts.background import SHIPPED
+from facequorum.experts import Background, Embedding, check_expert, installed_experts
+from facequorum.experts.background.model import SHIPPED
 from facequorum.experts.descriptors import dct_mod2, unit
+from facequorum.experts.methods import eesvm, egm, embedding, gmm
 from facequorum.server import evaluation
 from facequorum.server.evaluation import Row
-from facequorum.server.models import Models
-from facequorum.server.polling import Policy
+from facequorum.server.models.manifest import Models
+from facequorum.server.recognition.requests import Policy
 from facequorum.vision.geometry import FIVE_POINTS
 
 
@@ -33,12 +34,12 @@ def test_a_quantised_embedder_is_used_only_if_it_agrees(models, background, monk
     faces = background.synthetic_faces()
 
     def drift(allowed):
-        monkeypatch.setattr(embedding, "MOST_DRIFT", allowed)
+        monkeypatch.setattr(embedding, "MAX_DRIFT", allowed)
         exact = (expert := Embedding(models.embedder.arrays())).glance(faces[-4:])
         expert.warm_up(faces)
         return np.abs(expert.glance(faces[-4:]) - exact).max()
 
-    assert 0 < drift(embedding.MOST_DRIFT) < 0.02
+    assert 0 < drift(embedding.MAX_DRIFT) < 0.02
     assert drift(1e-6) == 0
 
 

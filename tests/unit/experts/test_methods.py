@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Lasso
 
 from facequorum.committee.thresholds import camera_tail
-from facequorum.experts import hmm, src, transfer
+from facequorum.experts.adaptation import transfer
+from facequorum.experts.adaptation.domains import find_domains, pose_likelihoods
+from facequorum.experts.adaptation.pose_models import PoseModels
+from facequorum.experts.adaptation.synthesis import Synthesiser, turned
 from facequorum.experts.descriptors import unit
-from facequorum.experts.domains import find_domains, pose_likelihoods
-from facequorum.experts.poses import PoseModels
-from facequorum.experts.svm import Svm
-from facequorum.experts.synthesis import Synthesiser, turned
-from facequorum.vision import study
+from facequorum.experts.methods import hmm, src
+from facequorum.experts.methods.svm import Svm
+from facequorum.vision import assess
 from facequorum.vision.degrade import shrink
 from facequorum.vision.head import Head
 from facequorum.vision.pose import MEAN_POINTS, Pose, pose_of, rotation
@@ -33,7 +34,7 @@ def from_the_side(head, probes):
     rng = np.random.default_rng(0)
 
     def seen(face):
-        return study(shrink(turned(head, head.fit(face.crop, face.landmarks), Pose(45, 20)), rng, 32), 32)
+        return assess(shrink(turned(head, head.fit(face.crop, face.landmarks), Pose(45, 20)), rng, 32), 32)
 
     return {person: [seen(probe.portrait) for probe in own[-2:]] for person, own in probes.items()}
 
@@ -56,7 +57,7 @@ def test_rendering_a_face_at_its_own_pose_gives_it_back(head, probes):
 
 def test_conditions_cluster_by_pose_and_synthesis_imitates_them(head, background, probes, from_the_side):
     frontal, side = [own[0].portrait for own in probes.values()], [f for own in from_the_side.values() for f in own]
-    dim = [study(face.crop // 3, 32) for face in side]
+    dim = [assess(face.crop // 3, 32) for face in side]
     domains = find_domains(frontal + dim)
     overhead = [domain for domain in domains if domain.pose[0] > 30]
     assert sum(domain.share for domain in overhead) == pytest.approx(2 / 3, abs=0.05)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from facequorum.server.scaling import Scaler, Scaling, best_node, worth_moving
+from facequorum.server.cluster.autoscaling import Scaler, Scaling, best_node, worth_moving
 
 
 @pytest.mark.parametrize(
@@ -25,14 +25,14 @@ def test_replicas_follow_the_queue_within_their_bounds(bounds, cores, others_bus
     st.lists(st.tuples(st.sampled_from("abcd"), st.sampled_from("wxyz")), max_size=20),
     st.dictionaries(st.sampled_from("wxyz"), st.integers(1, 8), min_size=1),
 )
-def test_moves_end_with_each_experts_replicas_spread_over_living_nodes(seats, cores):
+def test_moves_end_with_each_experts_replicas_spread_over_living_nodes(placements, cores):
     for _ in range(200):
-        if (index := worth_moving(seats, cores)) is None:
+        if (index := worth_moving(placements, cores)) is None:
             break
-        expert, _ = seats.pop(index)
-        seats.append((expert, best_node(expert, seats, cores)))
+        expert, _ = placements.pop(index)
+        placements.append((expert, best_node(expert, placements, cores)))
     assert index is None
-    assert {node for _, node in seats} <= cores.keys()
-    for expert, _ in seats:
-        spread = [Counter(seats)[expert, node] for node in cores]
+    assert {node for _, node in placements} <= cores.keys()
+    for expert, _ in placements:
+        spread = [Counter(placements)[expert, node] for node in cores]
         assert max(spread) - min(spread) <= 1

@@ -7,7 +7,7 @@ import pytest
 
 from facequorum import vision
 from facequorum.server.calibration.screening import FACES_A_STRANGER
-from facequorum.server.errors import Refusal
+from facequorum.server.errors import ServiceError
 from facequorum.v1 import calibration_pb2 as pb
 
 
@@ -73,7 +73,7 @@ def test_too_little_footage_is_refused_and_the_earlier_calibration_stays(open_en
     engine, others = open_engine(), cast[2]
     calibrate(engine, footage(probes, others[:6]))
     for seen in (footage(probes, others[:2]), footage(probes, others[:1], 1) * 100):
-        with pytest.raises(Refusal, match="at least 10 faces"):
+        with pytest.raises(ServiceError, match="at least 10 faces"):
             calibrate(engine, seen)
     assert [each.faces for each in engine.calibrations.statuses()] == [12]
     calibrate(engine, footage(probes, others[:6]) + footage(probes, others[6:7], 1) * 100)
@@ -87,7 +87,7 @@ def test_a_failure_is_tried_again_before_the_footage_is_given_up(open_engine, pr
     engine, states = open_engine(), []
     calibrate(engine, footage(probes, cast[2][:6]))
     for _ in range(5):
-        with suppress(Refusal):
+        with suppress(ServiceError):
             engine.calibrations.catch_up(broken)
         states += [(each.state, each.faces) for each in engine.calibrations.statuses()]
     assert states == [(pb.CALIBRATION_STATE_WORKING, 12)] * 4 + [(pb.CALIBRATION_STATE_FAILED, 0)]

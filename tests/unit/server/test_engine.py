@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from facequorum import vision
-from facequorum.experts import Bench
-from facequorum.server import assembly
-from facequorum.server.enrolment import Application
-from facequorum.server.inputs import NewSample, Probe, Question
-from facequorum.server.panel import Remembering
+from facequorum.experts import Matcher
+from facequorum.server.recognition.enrolment import EnrolmentRequest
+from facequorum.server.recognition.requests import NewSample, Probe, RecognitionRequest
+from facequorum.server.search import index as gallery_index
+from facequorum.server.training.cache import CachedExpert
 from facequorum.v1 import committee_pb2 as pb
 from tools.testkit.embedders import KINDS, reshaped
 
@@ -45,7 +45,7 @@ def test_a_restart_loads_templates_and_a_changed_key_rebuilds_them(filled, open_
     faces = [photos[-1] for photos in probes.values()]
     before = scores(filled(), faces)
     with monkeypatch.context() as patch:
-        patch.delattr(Bench, "make_templates")
+        patch.delattr(Matcher, "make_templates")
         assert_same_scores(scores(open_engine(), faces), before)
     with closing(sqlite3.connect(tmp_path / "db")) as db, db:
         db.execute("UPDATE templates SET key = 'old', data = zeroblob(length(data)) WHERE expert IN ('svm', 'egm')")
@@ -66,9 +66,9 @@ def test_gaining_and_losing_the_embedder(filled, open_engine, probes, models):
     assert_same_scores(scores(open_engine(embedder=models.embedder), faces), scores(fresh, faces))
 
 
-@pytest.mark.parametrize("cohort", [4, assembly.COHORT])
+@pytest.mark.parametrize("cohort", [4, gallery_index.COHORT])
 def test_forgetting_leaves_no_trace(open_engine, probes, tmp_path, monkeypatch, cohort):
-    monkeypatch.setattr(assembly, "COHORT", cohort)
+    monkeypatch.setattr(gallery_index, "COHORT", cohort)
     engine, never = open_engine(), open_engine("never")
     for name in list(probes)[:8]:
         engine.add("Forgotten Person" if name == "s6" else name, probes[name][:3])
@@ -96,8 +96,8 @@ def test_forgetting_leaves_no_trace(open_engine, probes, tmp_path, monkeypatch, 
 
 def test_another_persons_face_is_refused_unless_forced(filled, probes):
     engine = filled()
-    (refusal,) = engine.add("Impostor", probes["s5"][:1]).outcomes
-    assert (refusal.code, "s5" in refusal.message, engine.gallery.get("Impostor")) == ("ALREADY_ENROLLED", True, None)
+    (error,) = engine.add("Impostor", probes["s5"][:1]).outcomes
+    assert (error.code, "s5" in error.message, engine.gallery.get("Impostor")) == ("ALREADY_ENROLLED", True, None)
     assert engine.add("Impostor", probes["s5"][:3], force=True).outcomes == [False] * 3
     assert [d.reason for d in engine.decide([probes["s5"][0], probes["s6"][0]])] == [
         pb.REASON_AMBIGUOUS,
@@ -111,7 +111,7 @@ def test_a_batch_is_enrolled_as_its_people_would_be_one_by_one(filled, probes):
         ("Twin", probes[names[5]][:1]),
         (names[4], probes[names[4]][1:3]),
     ]
-    batch = [Application(name, [NewSample.of(p, str(id(p)).encode()) for p in own]) for name, own in people]
+    batch = [EnrolmentRequest(name, [NewSample.of(p, str(id(p)).encode()) for p in own]) for name, own in people]
     together, apart = filled(people=3), filled(people=3, store="apart")
 
     def codes(enrolments):
@@ -130,15 +130,15 @@ def test_poor_faces_say_why(filled, probes):
     noise = np.random.default_rng(0).integers(0, 256, crop.shape, np.uint8)
     poor = {
         pb.REASON_TOO_SMALL: Probe(good.portrait, good.box, 12),
-        pb.REASON_TOO_DARK: Probe(vision.study(crop // 64), good.box, 84),
-        pb.REASON_TOO_BLURRED: Probe(vision.study(cv2.GaussianBlur(crop, (0, 0), 5)), good.box, 84),
-        pb.REASON_UNCLEAR: Probe(vision.study(noise), good.box, 84),
+        pb.REASON_TOO_DARK: Probe(vision.assess(crop // 64), good.box, 84),
+        pb.REASON_TOO_BLURRED: Probe(vision.assess(cv2.GaussianBlur(crop, (0, 0), 5)), good.box, 84),
+        pb.REASON_UNCLEAR: Probe(vision.assess(noise), good.box, 84),
     }
     assert [(d.reason, d.HasField("person")) for d in engine.decide(poor.values())] == [(r, False) for r in poor]
 
 
 def test_one_name_is_not_given_to_two_faces(filled, probes):
-    (answer,) = filled().vote([Question([probes["s5"][4], probes["s5"][0], probes["s6"][0]])])
+    (answer,) = filled().vote([RecognitionRequest([probes["s5"][4], probes["s5"][0], probes["s6"][0]])])
     assert sorted((d.candidates[0].score, d.person.name) for d in answer.decisions[:2])[1][1] == "s5"
     assert sorted(d.person.name for d in answer.decisions) == ["", "s5", "s6"]
 
@@ -159,7 +159,7 @@ def test_every_gate_names_the_enrolled_and_not_strangers(filled, probes, gate):
     assert np.mean(strangers) <= 0.02
 
 
-class Blinded(Remembering):
+class Blinded(CachedExpert):
     """Sees only noise in the faces marked for it."""
 
     marked = frozenset()

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from facequorum.server.errors import Refusal
+from facequorum.server.errors import ServiceError
 from facequorum.server.gateway import limits
 from facequorum.v1 import gallery_pb2
 
@@ -16,7 +16,7 @@ def test_each_key_has_its_own_rate_and_room(monkeypatch):
 
     def admitted(key, size=0):
         count = 0
-        with pytest.raises(Refusal) as caught:
+        with pytest.raises(ServiceError) as caught:
             while True:
                 held.admit(key, size)
                 count += 1
@@ -25,15 +25,15 @@ def test_each_key_has_its_own_rate_and_room(monkeypatch):
 
     assert (admitted("one"), admitted("two")) == (20, 20)
     clock.now = 0.5
-    assert (admitted("one"), admitted("large", limits.MOST_BYTES // 4)) == (5, 4)
-    held.release("large", limits.MOST_BYTES // 4)
-    assert admitted("large", limits.MOST_BYTES // 4) == 1
+    assert (admitted("one"), admitted("large", limits.MAX_BYTES // 4)) == (5, 4)
+    held.release("large", limits.MAX_BYTES // 4)
+    assert admitted("large", limits.MAX_BYTES // 4) == 1
 
 
 def test_fields_are_counted_at_every_depth_but_not_inside_pictures():
     def check(request):
         limits.check_binary(request.SerializeToString(), request.DESCRIPTOR)
 
-    check(gallery_pb2.EnrollRequest(samples=[{"photo": {"data": b"\x12\x00" * limits.MOST_FIELDS}}] * 3))
-    with pytest.raises(Refusal, match="fields"):
-        check(gallery_pb2.EnrollRequest(samples=[{"face": {"box": {"x": 1, "y": 1}}}] * (limits.MOST_FIELDS // 4)))
+    check(gallery_pb2.EnrollRequest(samples=[{"photo": {"data": b"\x12\x00" * limits.MAX_FIELDS}}] * 3))
+    with pytest.raises(ServiceError, match="fields"):
+        check(gallery_pb2.EnrollRequest(samples=[{"face": {"box": {"x": 1, "y": 1}}}] * (limits.MAX_FIELDS // 4)))

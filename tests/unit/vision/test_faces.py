@@ -113,7 +113,7 @@ def test_conditions_notice_what_they_are_named_for(probes, change, condition):
     clean = [faces[0].portrait for faces in probes.values()]
     before, after = (
         np.mean([getattr(face.conditions, condition) for face in faces])
-        for faces in (clean, [vision.study(change(face.crop, rng)) for face in clean])
+        for faces in (clean, [vision.assess(change(face.crop, rng)) for face in clean])
     )
     assert after > before + 0.25
 

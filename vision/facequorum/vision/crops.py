@@ -7,10 +7,11 @@ from math import log2
 import cv2
 import numpy as np
 
-from . import refiner
-from .errors import PictureError
-from .geometry import CROP, FACE_WIDTH, NOSE_TIP, Array, moments
-from .pictures import decode
+from facequorum.common.errors import Code
+from facequorum.vision import refiner
+from facequorum.vision.errors import PictureError
+from facequorum.vision.geometry import CROP, FACE_WIDTH, NOSE_TIP, Array, moments
+from facequorum.vision.pictures import decode
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Portrait:
     """For a synthetic face, the number of the camera's domain that it imitates, from 1. 0 for a real one."""
 
 
-def study(crop: Array, size: float = FACE_WIDTH) -> Portrait:
+def assess(crop: Array, size: float = FACE_WIDTH) -> Portrait:
     """Read a crop whose face was `size` pixels wide when captured."""
     reading = refiner.read(crop)
     grey = cv2.cvtColor(crop[28:, 18:110], cv2.COLOR_RGB2GRAY).astype(np.float32) + 1
@@ -82,5 +83,5 @@ def encode_crop(crop: Array, lossless: bool = True) -> bytes:
 def decode_crop(data: bytes) -> Array:
     crop = decode(data, max_pixels=CROP * CROP).pixels
     if crop.shape[:2] != (CROP, CROP):
-        raise PictureError("UNREADABLE_PICTURE", f"An aligned crop must be {CROP} x {CROP} pixels.")
+        raise PictureError(Code.UNREADABLE_PICTURE, f"An aligned crop must be {CROP} x {CROP} pixels.")
     return crop

@@ -7,20 +7,20 @@ from typing import NamedTuple, Protocol
 import cv2
 import numpy as np
 
-from .geometry import FIVE_POINTS, Array, Similarity, resize
-from .runtime import open_session
-from .spotter import WIDTHS, spot
+from facequorum.vision.geometry import FIVE_POINTS, Array, Similarity, resize
+from facequorum.vision.runtime import open_session
+from facequorum.vision.spotter import WIDTHS, spot
 
 VIDEO_WARINESS = 3.0
 """A face that is missed in one frame gets another chance in the next, while a false one would start a track."""
 
 
-class Guess(NamedTuple):
+class Detection(NamedTuple):
     to_crop: Similarity
     least_odds: float = 4.6
     """How sure the refiner must be that this is a face, in log-odds. The surer the detector, the less."""
 
-    def after(self, first: Similarity) -> "Guess":
+    def after(self, first: Similarity) -> "Detection":
         """The same guess, for the picture from which `first` leads to this one."""
         return self._replace(to_crop=first.then(self.to_crop))
 
@@ -29,7 +29,7 @@ class Detector(Protocol):
     smallest: float
     """The narrowest face that it finds reliably, in pixels."""
 
-    def detect(self, picture: Array) -> list[Guess]:
+    def detect(self, picture: Array) -> list[Detection]:
         """Guesses at the picture's own scale, the likeliest first."""
 
     def views(self, longest: int, scale: float = 1.0) -> Iterator[list["View"]]:
@@ -51,7 +51,7 @@ class View(NamedTuple):
     by: Detector | None = None
     """Another detector, which is to search this view."""
 
-    def search(self, detector: Detector, picture: Array) -> list[Guess]:
+    def search(self, detector: Detector, picture: Array) -> list[Detection]:
         scale = self.longest / max(picture.shape[:2])
         if min(picture.shape[:2]) * scale < 8:
             return []
@@ -60,7 +60,7 @@ class View(NamedTuple):
             seen = cv2.copyMakeBorder(seen, border, border, border, border, cv2.BORDER_REPLICATE)
             to_seen = to_seen.then(Similarity(1, border * (1 + 1j)))
         return [
-            Guess(
+            Detection(
                 to_seen.then(Similarity(1, -complex(columns.start, rows.start))).then(guess.to_crop),
                 guess.least_odds + self.wariness,
             )
@@ -101,7 +101,7 @@ class YuNet:
         whole = View(min(max(longest, 128), 1280), wariness=VIDEO_WARINESS)
         return [whole._replace(tile=self.TILE), whole._replace(longest=256)] if whole.longest > self.TILE else [whole]
 
-    def detect(self, picture: Array) -> list[Guess]:
+    def detect(self, picture: Array) -> list[Detection]:
         height, width = picture.shape[:2]
         padded = np.zeros((1, 3, height + -height % 32, width + -width % 32), np.float32)
         padded[0, :, :height, :width] = cv2.split(picture)[::-1]  # YuNet takes BGR
@@ -119,7 +119,8 @@ class YuNet:
             points += list((keys[cells].reshape(-1, 5, 2) + corner[:, None]) @ np.array([1, 1j]) * stride)
         kept = cv2.dnn.NMSBoxes(boxes, scores, self.PLAUSIBLE, 0.3)
         return [
-            Guess(Similarity.fit(points[i], FIVE_POINTS), -np.inf if scores[i] > self.CERTAIN else 4.0) for i in kept
+            Detection(Similarity.fit(points[i], FIVE_POINTS), -np.inf if scores[i] > self.CERTAIN else 4.0)
+            for i in kept
         ]
 
 
@@ -136,9 +137,9 @@ class Spotter:
     def video_views(self, longest: int) -> list[View]:
         return [View(min(max(longest, 128), 1280), wariness=VIDEO_WARINESS)]
 
-    def detect(self, picture: Array) -> list[Guess]:
+    def detect(self, picture: Array) -> list[Detection]:
         found = spot(picture, self.PLAUSIBLE)
-        return [Guess(to_crop, max(self.ENOUGH - 2 * odds, 2)) for odds, to_crop in found]
+        return [Detection(to_crop, max(self.ENOUGH - 2 * odds, 2)) for odds, to_crop in found]
 
 
 def open_detector(model: bytes) -> Detector:

@@ -1,12 +1,7 @@
 """Why a picture cannot be used."""
 
+from facequorum.common.errors import CodedError
 
-class PictureError(ValueError):
-    """`code` is one of the picture codes in docs/api.md; the message says what to do."""
 
-    def __init__(self, code: str, message: str) -> None:
-        super().__init__(code, message)
-        self.code, self.message = code, message
-
-    def __str__(self) -> str:
-        return self.message
+class PictureError(CodedError, ValueError):
+    """A picture or a video cannot be used. The message says what to do."""

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .detectors import Detector, Guess
-from .errors import PictureError
-from .geometry import FACE_CENTRE, FACE_WIDTH, Array, Box, Similarity, warp
-from .pictures import Picture
-from .refiner import Reading, refine
+from facequorum.common.errors import Code
+from facequorum.vision.detectors import Detection, Detector
+from facequorum.vision.errors import PictureError
+from facequorum.vision.geometry import FACE_CENTRE, FACE_WIDTH, Array, Box, Similarity, warp
+from facequorum.vision.pictures import Picture
+from facequorum.vision.refiner import LandmarkResult, refine
 
 FACE_HEIGHT = 108.0
 TRUSTED = 0.9
@@ -49,7 +50,7 @@ def find_faces(picture: Picture, detector: Detector, cropped: bool = False) -> l
     return [_cut(picture, to_crop)] if reading.faceness > 0.999 and reading.error < 2.5 else []
 
 
-def settle(picture: Picture, guesses: Iterable[Guess]) -> list[Face]:
+def refine_detections(picture: Picture, guesses: Iterable[Detection]) -> list[Face]:
     """Refine a detector's guesses, dropping repeats and whatever is no face."""
     faces: list[Face] = []
 
@@ -68,28 +69,30 @@ def settle(picture: Picture, guesses: Iterable[Guess]) -> list[Face]:
         if is_new(to_crop):
             faces.append(_cut(picture, to_crop))
         if len(faces) > MAX_FACES:
-            raise PictureError("SEVERAL_FACES", f"The picture has more than {MAX_FACES} faces: cut it into parts.")
+            raise PictureError(Code.SEVERAL_FACES, f"The picture has more than {MAX_FACES} faces: cut it into parts.")
     return faces
 
 
 def subject(faces: Sequence[Face]) -> Face:
     """The one person whom a photo shows, given its faces in `find_faces`'s order."""
     if not faces:
-        raise PictureError("NO_FACE", "No face was found in the picture.")
+        raise PictureError(Code.NO_FACE, "No face was found in the picture.")
     if len(faces) > 1 and faces[0].prominence < DOMINANCE * faces[1].prominence:
         message = f"The picture has {len(faces)} faces and none is clearly the main one: crop it to one person."
-        raise PictureError("SEVERAL_FACES", message)
+        raise PictureError(Code.SEVERAL_FACES, message)
     return faces[0]
 
 
 def _search(picture: Picture, detector: Detector) -> list[Face]:
     for views in detector.views(max(picture.pixels.shape[:2]), picture.scale):
-        if faces := settle(picture, (guess for view in views for guess in view.search(detector, picture.pixels))):
+        if faces := refine_detections(
+            picture, (guess for view in views for guess in view.search(detector, picture.pixels))
+        ):
             return faces
     return []
 
 
-def _settle_whole(pixels: Array) -> tuple[Similarity, Reading]:
+def _settle_whole(pixels: Array) -> tuple[Similarity, LandmarkResult]:
     """The best alignment of a picture that is one face, cut anywhere from the cheeks to the hair."""
     height, width = pixels.shape[:2]
     side = float(np.sqrt(width * height))

@@ -9,17 +9,17 @@ from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
-from .detectors import Detector
-from .errors import PictureError
-from .faces import Face, find_faces
-from .pictures import PictureSource, load
-from .tracks import Tracker
-from .video import SUFFIXES, Frame, LiveFeed, Source
+from facequorum.vision.detectors import Detector
+from facequorum.vision.errors import PictureError
+from facequorum.vision.faces import Face, find_faces
+from facequorum.vision.pictures import PictureSource, load
+from facequorum.vision.tracks import Tracker
+from facequorum.vision.video import SUFFIXES, Frame, LiveFeed, Source
 
 T = TypeVar("T")
 
 SECONDS = 180.0
-MOST_FACES = 400
+MAX_FACES = 400
 FIRST_GAP = 0.25
 """Seconds between a track's first two faces. Each later gap is longer by as much, so nobody who lingers dominates."""
 
@@ -52,12 +52,12 @@ def sample_footage(source: Source, detector: Detector, seconds: float = SECONDS)
 
 
 def thin(items: Iterable[T], on_item: Callable[[int], None] = lambda seen: None) -> list[T]:
-    """An even sample of at most `MOST_FACES`, the same each time, in bounded memory."""
+    """An even sample of at most `MAX_FACES`, the same each time, in bounded memory."""
     kept, rng = list[T](), random.Random(0)
     for seen, item in enumerate(items, 1):
-        if seen <= MOST_FACES:
+        if seen <= MAX_FACES:
             kept.append(item)
-        elif (place := rng.randrange(seen)) < MOST_FACES:
+        elif (place := rng.randrange(seen)) < MAX_FACES:
             kept[place] = item
         on_item(seen)
     return kept

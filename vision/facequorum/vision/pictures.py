@@ -9,8 +9,9 @@ import numpy as np
 import pi_heif
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from .errors import PictureError
-from .geometry import Array
+from facequorum.common.errors import Code
+from facequorum.vision.errors import PictureError
+from facequorum.vision.geometry import Array
 
 MAX_BYTES = 200_000_000
 MAX_PIXELS = 120_000_000
@@ -34,7 +35,7 @@ class Picture:
     def __post_init__(self) -> None:
         if self.pixels.dtype != np.uint8 or self.pixels.shape[2:] != (3,) or not self.pixels.size:
             found = f"{self.pixels.dtype} of shape {self.pixels.shape}"
-            raise PictureError("UNREADABLE_PICTURE", f"Pixels must be RGB uint8, height x width x 3, not {found}.")
+            raise PictureError(Code.UNREADABLE_PICTURE, f"Pixels must be RGB uint8, height x width x 3, not {found}.")
 
     def enlarged(self, times: float) -> "Picture":
         """Decoded again with at least this many times the detail, or with all that there is."""
@@ -59,12 +60,12 @@ def read_file(path: Path) -> bytes:
         with path.open("rb") as file:
             return file.read(path.stat().st_size or MAX_BYTES + 1)
     except OSError as error:
-        raise PictureError("UNREADABLE_PICTURE", f"Cannot read the file: {error.strerror}.") from error
+        raise PictureError(Code.UNREADABLE_PICTURE, f"Cannot read the file: {error.strerror}.") from error
 
 
 def decode(data: bytes, max_pixels: int = MAX_PIXELS, enough: int = ENOUGH_PIXELS) -> Picture:
     _check_size(len(data))
-    too_large = PictureError("PICTURE_TOO_LARGE", f"The picture is too large: the limit is {max_pixels:,} pixels.")
+    too_large = PictureError(Code.PICTURE_TOO_LARGE, f"The picture is too large: the limit is {max_pixels:,} pixels.")
     try:
         image = Image.open(io.BytesIO(data), formats=FORMATS)
         if image.width * image.height > max_pixels:
@@ -80,16 +81,16 @@ def decode(data: bytes, max_pixels: int = MAX_PIXELS, enough: int = ENOUGH_PIXEL
         raise too_large from error
     except UnidentifiedImageError as error:
         message = "The file is damaged, or is not a JPEG, PNG, WebP, HEIC, AVIF, GIF, BMP, TIFF or PGM picture."
-        raise PictureError("UNREADABLE_PICTURE", message) from error
+        raise PictureError(Code.UNREADABLE_PICTURE, message) from error
     except Exception as error:  # decoders report damage through many types
-        raise PictureError("UNREADABLE_PICTURE", f"The picture is truncated or damaged: {error}") from error
+        raise PictureError(Code.UNREADABLE_PICTURE, f"The picture is truncated or damaged: {error}") from error
 
 
 def _check_size(size: int) -> None:
     if not size:
-        raise PictureError("UNREADABLE_PICTURE", "The file is empty.")
+        raise PictureError(Code.UNREADABLE_PICTURE, "The file is empty.")
     if size > MAX_BYTES:
-        raise PictureError("PICTURE_TOO_LARGE", f"The file is too large: the limit is {MAX_BYTES // 10**6} MB.")
+        raise PictureError(Code.PICTURE_TOO_LARGE, f"The file is too large: the limit is {MAX_BYTES // 10**6} MB.")
 
 
 def _rgb(image: Image.Image) -> Array:

@@ -9,8 +9,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from .geometry import MEAN_SHAPE, Array, Similarity, alignment, mirror, moments, warp
-from .runtime import open_session
+from facequorum.vision.geometry import MEAN_SHAPE, Array, Similarity, alignment, mirror, moments, warp
+from facequorum.vision.runtime import open_session
 
 MODEL = Path(__file__).with_name("refiner.onnx")
 WINDOW = 64
@@ -23,7 +23,7 @@ SETTLED = 2.0
 
 
 @dataclass(frozen=True)
-class Reading:
+class LandmarkResult:
     """What the refiner sees in a crop."""
 
     landmarks: Array
@@ -51,7 +51,7 @@ def _session() -> Any:
     return open_session(MODEL.read_bytes())
 
 
-def read(crop: Array, twice: bool = True) -> Reading:
+def read(crop: Array, twice: bool = True) -> LandmarkResult:
     """What the network sees in an RGB crop; `twice`, averaged with what it sees in the mirror image."""
     plain = window(cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY))
     windows = np.array([plain, plain[:, ::-1]] if twice else [plain])
@@ -59,10 +59,12 @@ def read(crop: Array, twice: bool = True) -> Reading:
     shapes = MEAN_SHAPE + OFFSET_UNIT * np.ascontiguousarray(out[:, 4:]).view(np.complex64)
     log_error, odds, *covers = ((out[0, :4] + out[-1, :4]) / 2).tolist()
     landmarks = (shapes[0] + mirror(shapes[1])) / 2 if twice else shapes[0]
-    return Reading(landmarks, OFFSET_UNIT * math.exp(log_error), odds, *(0.5 + 0.5 * math.tanh(c / 2) for c in covers))
+    return LandmarkResult(
+        landmarks, OFFSET_UNIT * math.exp(log_error), odds, *(0.5 + 0.5 * math.tanh(c / 2) for c in covers)
+    )
 
 
-def refine(picture: Array, to_crop: Similarity) -> tuple[Similarity, Reading]:
+def refine(picture: Array, to_crop: Similarity) -> tuple[Similarity, LandmarkResult]:
     """Improve a rough alignment until it settles. Also gives the last reading."""
     for attempt in range(MAX_PASSES):
         reading = read(warp(picture, to_crop, smooth=True), twice=attempt > 0)

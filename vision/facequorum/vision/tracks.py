@@ -6,11 +6,11 @@ from itertools import count
 import cv2
 import numpy as np
 
-from .crops import Conditions, study
-from .detectors import Detector, Guess
-from .faces import Face, settle
-from .geometry import FACE_CENTRE, Array, Similarity
-from .video import Frame
+from facequorum.vision.crops import Conditions, assess
+from facequorum.vision.detectors import Detection, Detector
+from facequorum.vision.faces import Face, refine_detections
+from facequorum.vision.geometry import FACE_CENTRE, Array, Similarity
+from facequorum.vision.video import Frame
 
 FRAME_SECONDS = 0.09
 """Frames are looked at no closer together than this."""
@@ -69,12 +69,16 @@ class Tracker:
             return None
         previous, self._time = self._time, frame.time
         self._tracks = {n: track for n, track in self._tracks.items() if 0 <= frame.time - track.time <= LOST_SECONDS}
-        guesses = [Guess(track.expected(frame.time)) for track in self._tracks.values() if track.time == previous]
+        guesses = [Detection(track.expected(frame.time)) for track in self._tracks.values() if track.time == previous]
         guesses += self._search(frame)
-        faces = [face for face in settle(frame.picture(), guesses) if self._counts(face, frame)] if guesses else []
+        faces = (
+            [face for face in refine_detections(frame.picture(), guesses) if self._counts(face, frame)]
+            if guesses
+            else []
+        )
         return self._assign(faces, previous)
 
-    def _search(self, frame: Frame) -> list[Guess]:
+    def _search(self, frame: Frame) -> list[Detection]:
         if 0 <= frame.time - self._searched < SEARCH_SECONDS:
             return []
         thumbnail = cv2.blur(frame.thumbnail(), (3, 3))
@@ -116,7 +120,7 @@ class Tracker:
     def _assign(self, faces: list[Face], previous: float) -> list[Sighting]:
         """Give faces to tracks, the best fits first, by place, size and look. The rest start tracks."""
         seen = [
-            Sighting(0, face, _quality(study(face.crop, face.size).conditions), _look(face.crop), 0) for face in faces
+            Sighting(0, face, _quality(assess(face.crop, face.size).conditions), _look(face.crop), 0) for face in faces
         ]
         fits = []
         for index, sighting in enumerate(seen):

@@ -14,16 +14,17 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from .errors import PictureError
-from .geometry import Array
-from .pictures import Picture
+from facequorum.common.errors import Code
+from facequorum.vision.errors import PictureError
+from facequorum.vision.geometry import Array
+from facequorum.vision.pictures import Picture
 
 log = logging.getLogger(__name__)
 
 SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".3gp"})
 SCHEMES = ("rtsp", "rtsps", "http", "https")
-OPEN_SECONDS, STALL_SECONDS, MOST_BACKOFF = 8.0, 4.0, 4.0
-MOST_LAG, LAG_PATIENCE = 0.5, 3.0
+OPEN_SECONDS, STALL_SECONDS, MAX_BACKOFF = 8.0, 4.0, 4.0
+MAX_LAG, LAG_PATIENCE = 0.5, 3.0
 """An RTSP frame later than this is dropped. After that long of nothing else, the connection is made afresh."""
 THUMBNAIL = 160
 _MAX_PIXELS = 8192 * 4320
@@ -90,16 +91,16 @@ class Source:
 
     def check(self) -> None:
         if self.scheme not in ("", *SCHEMES):
-            raise PictureError("UNREADABLE_VIDEO", f"A camera's address must start with {', '.join(SCHEMES)}.")
+            raise PictureError(Code.UNREADABLE_VIDEO, f"A camera's address must start with {', '.join(SCHEMES)}.")
         if not self.is_live and not Path(self.address).is_file():
-            raise PictureError("UNREADABLE_VIDEO", f"There is no video file or camera at {self.label}.")
+            raise PictureError(Code.UNREADABLE_VIDEO, f"There is no video file or camera at {self.label}.")
 
     def frames(self) -> Iterator[Frame]:
         """Every frame of a file, or of one connection to a camera."""
         converters, clock = (VideoReformatter(), VideoReformatter()), _Clock()
         with self._open() as container:
             if not container.streams.video:
-                raise PictureError("UNREADABLE_VIDEO", f"{self.label} has no video in it.")
+                raise PictureError(Code.UNREADABLE_VIDEO, f"{self.label} has no video in it.")
             stream = container.streams.video[0]
             stream.codec_context.thread_count = 1  # more would buffer frames
             stream.codec_context.options = {"max_pixels": str(_MAX_PIXELS)}
@@ -135,7 +136,7 @@ class Source:
                 yield container
         except av.error.FFmpegError as error:  # its own text has the whole address
             cause = "it stopped sending" if isinstance(error, av.error.ExitError) else error.strerror
-            raise PictureError("UNREADABLE_VIDEO", f"Cannot read {self.label}: {cause}.") from None
+            raise PictureError(Code.UNREADABLE_VIDEO, f"Cannot read {self.label}: {cause}.") from None
 
 
 def _decode(container: Any, stream: Any, forgiving: bool) -> Iterator[av.VideoFrame]:
@@ -159,11 +160,11 @@ class _Clock:
         """None for a frame that is too late."""
         now = time.monotonic()
         self._offset, self._last = min(self._offset + self.DRIFT * (now - self._last), now - stamp), now
-        if now - stamp - self._offset <= MOST_LAG:
+        if now - stamp - self._offset <= MAX_LAG:
             self._last_prompt = now
             return stamp + self._offset
         if now - self._last_prompt > LAG_PATIENCE:
-            raise PictureError("UNREADABLE_VIDEO", "The stream has fallen behind.")
+            raise PictureError(Code.UNREADABLE_VIDEO, "The stream has fallen behind.")
         return None
 
 
@@ -181,7 +182,7 @@ class LiveFeed:
         with self._arrived:
             self._arrived.wait_for(lambda: self._newest, timeout)
             frame, self._newest = self._newest, None
-        return frame if frame and time.monotonic() - frame.time <= MOST_LAG else None
+        return frame if frame and time.monotonic() - frame.time <= MAX_LAG else None
 
     def close(self) -> None:
         self._closed.set()
@@ -204,4 +205,4 @@ class LiveFeed:
                 problem = str(error) if isinstance(error, PictureError) else f"Reading failed: {type(error).__name__}."
             if problem != complaint:
                 log.warning("%s: %s Reconnecting.", self._name, complaint := problem)
-            self.online, pause = False, min(2 * pause + 0.25, MOST_BACKOFF)
+            self.online, pause = False, min(2 * pause + 0.25, MAX_BACKOFF)

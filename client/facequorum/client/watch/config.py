@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from facequorum.client.errors import FaceQuorumError, error_for
+from facequorum.client.watch.cameras import Camera
+from facequorum.client.watch.mqtt import Mqtt
+from facequorum.client.watch.sinks import JsonLines, Sink, Webhook
+from facequorum.common.errors import Code
 from facequorum.vision.video import Source
-
-from ..errors import FaceQuorumError, error_for
-from .cameras import Camera
-from .mqtt import Mqtt
-from .sinks import JsonLines, Sink, Webhook
 
 T = TypeVar("T")
 
@@ -38,9 +38,9 @@ def read_config(path: Path) -> Config:
         if not cameras:
             raise ValueError("it has no [[camera]].")
     except UnicodeDecodeError:
-        raise error_for("INVALID_REQUEST", f"{path}: save it as UTF-8.") from None
+        raise error_for(Code.INVALID_REQUEST, f"{path}: save it as UTF-8.") from None
     except (OSError, ValueError, FaceQuorumError) as error:
-        raise error_for("INVALID_REQUEST", f"{path}: {error}") from None
+        raise error_for(Code.INVALID_REQUEST, f"{path}: {error}") from None
     return Config(cameras, sinks, connection)
 
 

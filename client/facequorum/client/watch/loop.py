@@ -9,20 +9,19 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from facequorum.client.errors import Unavailable, error_for
+from facequorum.client.watch.cameras import Camera
+from facequorum.client.watch.events import Event
+from facequorum.client.watch.recording import Labels, Recording
+from facequorum.client.watch.sinks import Outbox
+from facequorum.client.watch.visits import RETRY_SECONDS, STALE_SECONDS, VisitTracker
+from facequorum.client.watch.votes import VoteStream
 from facequorum.vision import Picture, PictureError
 from facequorum.vision.tracks import FRAME_SECONDS, Sighting, Tracker
 from facequorum.vision.video import LiveFeed
 
-from ..errors import Unavailable, error_for
-from .cameras import Camera
-from .events import Event
-from .recording import Labels, Recording
-from .sinks import Outbox
-from .visits import RETRY_SECONDS, STALE_SECONDS, Lobby
-from .votes import VoteLine
-
 if TYPE_CHECKING:
-    from ..clients import Client
+    from facequorum.client.clients import Client
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +32,8 @@ class CameraLoop:
         """Seconds from the capture of the latest live frame to the end of its tracking."""
         self._camera, self._live = camera, camera.video.is_live
         self._recording = Recording(Path(camera.draw)) if camera.draw else None
-        self._line = VoteLine(client, camera.name, STALE_SECONDS if self._live else client.timeout)
-        self._lobby = Lobby(camera, self._line, emit)
+        self._line = VoteStream(client, camera.name, STALE_SECONDS if self._live else client.timeout)
+        self._visit_tracker = VisitTracker(camera, self._line, emit)
 
     def run(self, stop: threading.Event, online: MutableMapping[str, bool]) -> None:
         with ExitStack() as stack:
@@ -68,13 +67,13 @@ class CameraLoop:
                 if stop.is_set():
                     break
                 if (sightings := tracker.update(frame)) is not None:
-                    self._lobby.step(now := frame.time, shown := sightings)
+                    self._visit_tracker.step(now := frame.time, shown := sightings)
                 if self._recording:
                     self._recording.write(frame.time, frame.picture(), self._labels(shown))
         except PictureError as error:
-            self._lobby.close(now)
+            self._visit_tracker.close(now)
             raise error_for(error.code, error.message) from None
-        self._lobby.close(now)
+        self._visit_tracker.close(now)
 
     def _run_live(self, tracker: Tracker, stop: threading.Event, online: MutableMapping[str, bool]) -> None:
         """Tracking never waits for the server: while that is busy with one frame, later ones are only tracked."""
@@ -99,11 +98,11 @@ class CameraLoop:
                 self.frame_age = time.monotonic() - now
                 if judging.done():
                     judging.result()
-                    judging = judge.submit(self._lobby.step, now, sightings)
+                    judging = judge.submit(self._visit_tracker.step, now, sightings)
                 if film and frame:
                     film.put((now, frame.picture(), self._labels(sightings)))
             judging.result()
-            self._lobby.close(time.monotonic())
+            self._visit_tracker.close(time.monotonic())
 
     def _labels(self, sightings: Sequence[Sighting]) -> Labels:
-        return [(sighting.face.box, *self._lobby.label(sighting.track)) for sighting in sightings]
+        return [(sighting.face.box, *self._visit_tracker.label(sighting.track)) for sighting in sightings]

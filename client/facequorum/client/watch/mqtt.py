@@ -13,15 +13,16 @@ from dataclasses import asdict
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from ..errors import error_for
-from .cameras import slug
-from .events import Event
-from .sinks import Sink
+from facequorum.client.errors import error_for
+from facequorum.client.watch.cameras import slug
+from facequorum.client.watch.events import Event
+from facequorum.client.watch.sinks import Sink
+from facequorum.common.errors import Code
 
 log = logging.getLogger(__name__)
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
-_MOST_STATE = 255
+_MAX_STATE = 255
 """Home Assistant refuses a longer state."""
 
 
@@ -37,7 +38,7 @@ class Mqtt(Sink):
                 raise ValueError
         except (KeyError, ValueError):
             message = "An MQTT address is mqtt://USER:PASSWORD@HOST:PORT or mqtts://..., and a prefix has no # or +."
-            raise error_for("INVALID_REQUEST", message) from None
+            raise error_for(Code.INVALID_REQUEST, message) from None
         self._ca, self._node, self._prefix = ca, slug(node or socket.gethostname()), discovery_prefix
         self._present = defaultdict[str, dict[int, str]](dict)
         self._connected, self._closed, self._lock = threading.Event(), threading.Event(), threading.Lock()
@@ -123,7 +124,7 @@ class Mqtt(Sink):
     def _publish_present(self, camera: str) -> None:
         with self._lock:
             people = sorted(self._present[camera].values())
-            state = {"text": (", ".join(people) or "nobody")[:_MOST_STATE], "people": people}
+            state = {"text": (", ".join(people) or "nobody")[:_MAX_STATE], "people": people}
             self._client.publish(self._topic(camera, "present"), json.dumps(state))
 
     def _publish_availability(self, everything: bool = False) -> None:

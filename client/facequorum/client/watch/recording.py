@@ -7,10 +7,10 @@ from typing import Any
 
 import av
 
+from facequorum.client.drawing import annotate
+from facequorum.client.errors import error_for
+from facequorum.common.errors import Code
 from facequorum.vision import Box, Picture
-
-from ..drawing import annotate
-from ..errors import error_for
 
 Labels = Sequence[tuple[Box, str, bool]]
 
@@ -21,7 +21,7 @@ class Recording:
     def __init__(self, path: Path) -> None:
         if path.exists() or path.suffix.lower() not in (".mp4", ".mkv", ".mov") or not path.parent.is_dir():
             raise error_for(
-                "INVALID_REQUEST", f"{path} must be a new .mp4, .mkv or .mov file, in a folder that exists."
+                Code.INVALID_REQUEST, f"{path} must be a new .mp4, .mkv or .mov file, in a folder that exists."
             )
         self._path = path
         self._stream: Any = None

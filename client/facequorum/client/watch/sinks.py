@@ -18,14 +18,15 @@ from pathlib import Path
 from typing import Generic, TypeVar
 from urllib.parse import urlsplit
 
-from ..errors import error_for
-from .events import Event
+from facequorum.client.errors import error_for
+from facequorum.client.watch.events import Event
+from facequorum.common.errors import Code
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-MOST_WAITING = 10_000
+MAX_WAITING = 10_000
 NEWS_SECONDS = 60.0
 """An event not delivered within this time is dropped: it would set off an automation for someone long gone."""
 
@@ -45,7 +46,7 @@ class Sink(ABC):
 class Outbox(Generic[T]):
     """Hands items to a function on a thread of its own. When too many wait, new ones are dropped."""
 
-    def __init__(self, name: str, deliver: Callable[[T], None], capacity: int = MOST_WAITING) -> None:
+    def __init__(self, name: str, deliver: Callable[[T], None], capacity: int = MAX_WAITING) -> None:
         self._name, self._deliver, self._capacity = name, deliver, capacity
         self._queue, self._overflowed = queue.SimpleQueue[T | None](), False
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
@@ -104,7 +105,7 @@ class Webhook(Sink):
             usable = False
         if not (usable and self._key and url.isascii() and url.isprintable() and " " not in url):
             message = "A webhook needs a secret, and an http:// or https:// address with no spaces, user or password."
-            raise error_for("INVALID_REQUEST", message)
+            raise error_for(Code.INVALID_REQUEST, message)
         self._url, self._host = url, parts.hostname
         self._opener = urllib.request.OpenerDirector()
         for handler in (urllib.request.HTTPHandler(), urllib.request.HTTPSHandler()):

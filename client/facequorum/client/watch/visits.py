@@ -9,16 +9,16 @@ from functools import partial
 from itertools import count
 from typing import Any
 
+from facequorum.client.errors import AuthError, FaceQuorumError
+from facequorum.client.watch.cameras import Camera
+from facequorum.client.watch.events import Event
+from facequorum.client.watch.votes import VoteStream
 from facequorum.committee.merge import withhold
-from facequorum.committee.track import CLEAR, Inquiry
+from facequorum.committee.track import CLEAR, TrackFusion
+from facequorum.common.errors import Code
 from facequorum.v1 import committee_pb2 as pb
 from facequorum.vision import Array
 from facequorum.vision.tracks import LOST_SECONDS, Sighting
-
-from ..errors import AuthError, FaceQuorumError
-from .cameras import Camera
-from .events import Event
-from .votes import VoteLine
 
 log = logging.getLogger(__name__)
 
@@ -54,17 +54,17 @@ class _Followed:
     first_seen: float
     seen: float
     sighting: Sighting
-    inquiry: Inquiry | None
+    fusion: TrackFusion | None
     visit: _Visit | None = None
     settled: float = 0
     breaks: int = 0
     """The time, and the track's count of breaks, when its last inquiry ended."""
 
 
-class Lobby:
+class VisitTracker:
     """One camera's visits. For one thread, except `label`."""
 
-    def __init__(self, camera: Camera, line: VoteLine, emit: Callable[[Event], None]) -> None:
+    def __init__(self, camera: Camera, line: VoteStream, emit: Callable[[Event], None]) -> None:
         self._camera, self._line, self._emit, self._live = camera, line, emit, camera.video.is_live
         self._followed: dict[int, _Followed] = {}
         self._visits: list[_Visit] = []
@@ -79,7 +79,7 @@ class Lobby:
     def step(self, now: float, sightings: Sequence[Sighting]) -> None:
         """`now` is the frame's time."""
         present = [self._follow(sighting, now) for sighting in sightings]
-        asked = [each for each in present if each.inquiry and each.inquiry.wants(now, each.sighting.quality)]
+        asked = [each for each in present if each.fusion and each.fusion.wants(now, each.sighting.quality)]
         if asked and now >= self._quiet_until:
             self._tolerating(now, lambda: self._ask(asked, now))
         self._conclude(now, lambda each: now - each.seen > LOST_SECONDS)
@@ -98,27 +98,27 @@ class Lobby:
         if sighting.track not in self._followed:
             # A stranger who steps out of view and back must not get a whole new chance of a name.
             earlier = next((v for v in self._visits if not v.person_id and v.resembles(sighting.look)), None)
-            inquiry = Inquiry(rate, repeat=earlier.next_repeat() if earlier else 0)
-            self._followed[sighting.track] = _Followed(now, now, sighting, inquiry)
+            fusion = TrackFusion(rate, repeat=earlier.next_repeat() if earlier else 0)
+            self._followed[sighting.track] = _Followed(now, now, sighting, fusion)
         each = self._followed[sighting.track]
         each.seen, each.sighting = now, sighting
         if visit := each.visit:
             visit.seen = now
-            may_ask = each.inquiry is None and sighting.quality >= CLEAR and now - each.settled >= RECHECK_SECONDS
+            may_ask = each.fusion is None and sighting.quality >= CLEAR and now - each.settled >= RECHECK_SECONDS
             if may_ask and (sighting.breaks != each.breaks or not visit.resembles(sighting.look)):
-                each.inquiry, each.first_seen = Inquiry(rate, visit.person_id, visit.next_repeat()), now
+                each.fusion, each.first_seen = TrackFusion(rate, visit.person_id, visit.next_repeat()), now
         return each
 
     def _ask(self, asked: Sequence[_Followed], now: float) -> None:
-        rate = min(each.inquiry.rate for each in asked if each.inquiry)
+        rate = min(each.fusion.rate for each in asked if each.fusion)
         votes, network = self._line.vote([each.sighting.face for each in asked], rate)
         if self._live and time.monotonic() - now > STALE_SECONDS:
-            raise FaceQuorumError("TIMEOUT", "The server is answering too late to act on.")
+            raise FaceQuorumError(Code.TIMEOUT, "The server is answering too late to act on.")
         if votes.polls[0].veto == pb.REASON_NO_QUORUM:
-            raise FaceQuorumError("UNAVAILABLE", "Too few of the server's experts are answering.")
+            raise FaceQuorumError(Code.UNAVAILABLE, "Too few of the server's experts are answering.")
         for each, poll in zip(asked, votes.polls, strict=True):
-            if each.inquiry:
-                each.inquiry.add(poll, votes.terms, network, now, each.sighting.quality)
+            if each.fusion:
+                each.fusion.add(poll, votes.terms, network, now, each.sighting.quality)
         if self._complaint:
             log.info("%s: the server is answering again", self._camera.name)
             self._complaint = ""
@@ -129,10 +129,10 @@ class Lobby:
             if ended and each.seen - each.first_seen < GLIMPSE_SECONDS:
                 del self._followed[track]
                 continue
-            if decision := each.inquiry and each.inquiry.verdict(now, ended):
+            if decision := each.fusion and each.fusion.verdict(now, ended):
                 settled = self._tolerating(now, partial(self._settle, each, decision, now))
                 if not settled:  # by the time the server is back, this verdict will be stale
-                    each.inquiry = None if each.visit else Inquiry(self._camera.false_alarm_rate)
+                    each.fusion = None if each.visit else TrackFusion(self._camera.false_alarm_rate)
             if ended:
                 if each.visit is None:
                     self._arrive(each, "", each.seen, name=None, decision_id=None, reason="unavailable", score=None)
@@ -146,7 +146,7 @@ class Lobby:
             if holder.seen < each.seen or holder.breaks != holder.sighting.breaks:
                 # The holder is out of sight, or the two have crossed. It gets this track's visit, to be checked.
                 each.visit, holder.visit = holder.visit, each.visit
-                holder.inquiry, holder.breaks = None if holder.visit else Inquiry(self._camera.false_alarm_rate), -1
+                holder.fusion, holder.breaks = None if holder.visit else TrackFusion(self._camera.false_alarm_rate), -1
                 holder.first_seen = holder.seen
             else:
                 withhold(decision, pb.REASON_NAME_TAKEN)
@@ -163,7 +163,7 @@ class Lobby:
         assert each.visit is not None
         each.visit.seen = each.seen
         each.visit.looks.append(each.sighting.look)
-        each.inquiry, each.settled, each.breaks = None, now, each.sighting.breaks
+        each.fusion, each.settled, each.breaks = None, now, each.sighting.breaks
 
     def _arrive(self, each: _Followed, person_id: str, when: float, **facts: Any) -> None:
         kind: Any = "identified" if person_id else "unknown"

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any
 import grpc
 
 from facequorum import vision
+from facequorum.client.errors import error_for
+from facequorum.client.operations import face_crop
+from facequorum.client.results import Decision
 from facequorum.committee import GatingNetwork
+from facequorum.common.errors import Code
 from facequorum.v1 import committee_pb2, recognition_pb2
 
-from ..errors import error_for
-from ..operations import face_crop
-from ..results import Decision
-
 if TYPE_CHECKING:
-    from ..clients import Client
+    from facequorum.client.clients import Client
 
 
-class VoteLine:
+class VoteStream:
     """For one thread. It raises the SDK's errors."""
 
     def __init__(self, client: "Client", camera: str, timeout: float) -> None:
@@ -48,12 +48,12 @@ class VoteLine:
             answer = next(self._call, None)
         except grpc.RpcError as error:
             if self._call.cancelled():
-                raise error_for("TIMEOUT", f"The server did not answer within {self._timeout:g} s.") from None
+                raise error_for(Code.TIMEOUT, f"The server did not answer within {self._timeout:g} s.") from None
             raise wire.explain(error, self._timeout) from None
         finally:
             deadline.cancel()
         if answer is None:
-            raise error_for("UNAVAILABLE", "The server closed the stream.")
+            raise error_for(Code.UNAVAILABLE, "The server closed the stream.")
         if answer.HasField("error"):
             raise error_for(answer.error.code, answer.error.message)
         return answer.votes, self._client._perform(self._client._operations.network(answer.votes.terms), self._timeout)

@@ -9,14 +9,15 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
-from ..errors import error_for
-from .cameras import Camera
-from .events import Event
-from .loop import CameraLoop
-from .sinks import MOST_WAITING, NEWS_SECONDS, Outbox, Sink
+from facequorum.client.errors import error_for
+from facequorum.client.watch.cameras import Camera
+from facequorum.client.watch.events import Event
+from facequorum.client.watch.loop import CameraLoop
+from facequorum.client.watch.sinks import MAX_WAITING, NEWS_SECONDS, Outbox, Sink
+from facequorum.common.errors import Code
 
 if TYPE_CHECKING:
-    from ..clients import Client
+    from facequorum.client.clients import Client
 
 DRAIN_SECONDS = 3.0
 """What sinks get for their last events after `stop`."""
@@ -33,9 +34,9 @@ class Watcher:
         self.online = {camera.name: False for camera in cameras}
         """Whether each camera is connected."""
         if not cameras or len(self.online) < len(cameras):
-            raise error_for("INVALID_REQUEST", "Give one or more cameras, each with a name of its own.")
+            raise error_for(Code.INVALID_REQUEST, "Give one or more cameras, each with a name of its own.")
         self.loops = {camera.name: CameraLoop(client, camera, self._emit) for camera in cameras}
-        self._events, self._errors = queue.Queue[Event](MOST_WAITING), list[Exception]()
+        self._events, self._errors = queue.Queue[Event](MAX_WAITING), list[Exception]()
         self._stop, self._outboxes = threading.Event(), list[Outbox[tuple[Event, float]]]()
         with ExitStack() as stack:
             stack.callback(client.close)

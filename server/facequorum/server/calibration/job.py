@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from facequorum.experts.domains import Domain, find_domains, pack_domains, unpack_domains
-from facequorum.vision import Portrait, decode_crop, study
+from facequorum.experts.adaptation.domains import Domain, find_domains, pack_domains, unpack_domains
+from facequorum.vision import Portrait, assess, decode_crop
 
-from ..assembly import Site, Trial
-from ..hearing import Sheet
+from ..search.index import CameraProfile
+from ..search.scores import ImpostorScores, ScoreTable
 from ..store.calibrations import StoredFace, Summary
 from .screening import screen
 from .tasks import Runner, enrol_at_site, fit_expert
@@ -18,10 +18,10 @@ from .tasks import Runner, enrol_at_site, fit_expert
 if TYPE_CHECKING:
     from .manager import Calibrations
 
-_PEOPLE_A_TASK, _FACES_A_ROUND = 20, 16
+_PEOPLE_BATCH, _FACE_BATCH = 20, 16
 
 
-class Overtaken(Exception):
+class Superseded(Exception):
     """The calibration was replaced or undone meanwhile, or the server is stopping."""
 
 
@@ -44,7 +44,7 @@ class Job:
         domains = unpack_domains(self._store.model(self._camera, "domains"))
         self._enrol(stale, domains)
         site = self._seat(domains)
-        if not (site.trial and site.trial.fits(len(self._engine.gallery.by_id), self._assembly.panel.up())):
+        if not (site.trial and site.trial.fits(len(self._engine.gallery.by_id), self._assembly.pool.up())):
             self._try(site)
 
     def resume(self) -> None:
@@ -63,7 +63,7 @@ class Job:
     def _turn(self) -> Iterator[None]:
         with self._engine.turn():
             if not (now := self._store.all().get(self._camera)) or now.revision != self._summary.revision:
-                raise Overtaken
+                raise Superseded
             yield
 
     def _screen(self, newcomers: Collection[str] | None) -> None:
@@ -73,83 +73,81 @@ class Job:
         if kept != faces or (newcomers is None and self._summary.key):
             with self._turn():
                 self._owner.start_afresh(self._camera, kept, self._summary.created)
-            raise Overtaken
+            raise Superseded
 
     def _fit(self) -> None:
         strangers = portraits([face for face in self._store.faces(self._camera) if not face.resembles])
         self._report(0.1, "Clustering the capture conditions.")
         if not strangers:
-            raise Overtaken
+            raise Superseded
         (domains,) = self._run(find_domains, (), [strangers])
         domains = unpack_domains(parts := pack_domains(domains))
-        model, recipes = {"domains": parts}, self._owner.recipes
+        model, specs = {"domains": parts}, self._owner.specs
         shared = self._owner.background.synthetic_faces(), strangers, domains
-        for done, (name, fitted) in enumerate(
-            zip(recipes, self._run(fit_expert, shared, recipes.values()), strict=True)
-        ):
-            self._report(0.15 + 0.3 * done / len(recipes), "Adapting the experts.")
+        for done, (name, fitted) in enumerate(zip(specs, self._run(fit_expert, shared, specs.values()), strict=True)):
+            self._report(0.15 + 0.3 * done / len(specs), "Adapting the experts.")
             model[f"{name}/adaptation"], model[f"{name}/furniture"] = fitted
         with self._turn():
             if self._store.all()[self._camera].key:  # another gateway was quicker
-                raise Overtaken
+                raise Superseded
             self._store.put_model(self._camera, self._owner.key, model)
 
     def _enrol(self, people: Sequence[str], domains: Sequence[Domain]) -> None:
         if not people:
             return
-        background, recipes, gallery = self._owner.background, self._owner.recipes, self._engine.gallery
-        adaptations = {name: self._store.model(self._camera, f"{name}/adaptation") for name in recipes}
-        shared = dict(recipes), adaptations, domains, background.head, background.synthetic_faces()[:16]
-        starts = range(0, len(people), _PEOPLE_A_TASK)
+        background, specs, gallery = self._owner.background, self._owner.specs, self._engine.gallery
+        adaptations = {name: self._store.model(self._camera, f"{name}/adaptation") for name in specs}
+        shared = dict(specs), adaptations, domains, background.head, background.synthetic_faces()[:16]
+        starts = range(0, len(people), _PEOPLE_BATCH)
         albums = (
-            {p: stills for p in people[at : at + _PEOPLE_A_TASK] if (stills := gallery.stills(p))} for at in starts
+            {p: stills for p in people[at : at + _PEOPLE_BATCH] if (stills := gallery.stills(p))} for at in starts
         )
         self._report(0.45, "Synthesising each person's faces.")
         for at, made in zip(starts, self._run(enrol_at_site, shared, albums), strict=True):
             with self._turn():
                 self._store.put_templates(self._camera, {p: own for p, own in made.items() if p in gallery.by_id})
-            self._report(0.45 + 0.4 * min((at + _PEOPLE_A_TASK) / len(people), 1), "Synthesising each person's faces.")
+            self._report(0.45 + 0.4 * min((at + _PEOPLE_BATCH) / len(people), 1), "Synthesising each person's faces.")
 
-    def _seat(self, domains: Sequence[Domain]) -> Site:
+    def _seat(self, domains: Sequence[Domain]) -> CameraProfile:
         with self._turn():
             if not (site := self._assembly.sites.get(self._camera)):
-                trial = Trial.unpack(held) if (held := self._store.model(self._camera, "trial")) else None
-                site = Site(self._summary.revision, domains, set(self._engine.gallery.by_id), trial)
-                self._owner.open(self._camera, site, list(self._assembly.panel.scans))
+                trial = ImpostorScores.unpack(held) if (held := self._store.model(self._camera, "trial")) else None
+                site = CameraProfile(self._summary.revision, domains, set(self._engine.gallery.by_id), trial)
+                self._owner.open(self._camera, site, list(self._assembly.pool.scans))
                 self._assembly.sites[self._camera] = site
             ready = list(site.missing.difference(self._stale()))
         for at in range(0, len(ready), 500):
             with self._turn():
                 people = list(site.missing.intersection(ready[at : at + 500]).difference(self._stale()))
-                self._owner.seat(self._camera, site, people, list(self._assembly.panel.scans))
+                self._owner.seat(self._camera, site, people, list(self._assembly.pool.scans))
                 with self._engine.lock:
                     site.missing.difference_update(people)
         return site
 
-    def _try(self, site: Site) -> None:
+    def _try(self, site: CameraProfile) -> None:
         faces, sheets, size = self._store.faces(self._camera), [], len(self._engine.gallery.by_id)
         kinds = [face for face in faces if not face.resembles], [face for face in faces if face.resembles]
-        rounds = [kind[at : at + _FACES_A_ROUND] for kind in kinds for at in range(0, len(kind), _FACES_A_ROUND)]
+        rounds = [kind[at : at + _FACE_BATCH] for kind in kinds for at in range(0, len(kind), _FACE_BATCH)]
         for done, some in enumerate(rounds):
             self._report(0.85 + 0.15 * done / len(rounds), "Setting the camera's threshold.")
             strangers = portraits(some)
             with self._engine.reading:
                 if site.missing or size != len(self._engine.gallery.by_id) or site not in self._assembly.sites.values():
-                    raise Overtaken
+                    raise Superseded
                 sheets.append(
                     self._assembly.hear(strangers, site=site.key, trial=not some[0].resembles).consult(
-                        self._assembly.panel.scans
+                        self._assembly.pool.scans
                     )
                 )
         if not faces:
-            raise Overtaken
-        sheet = Sheet.join(sheets).anonymous() if size else Sheet.blank(np.empty(0))
+            raise Superseded
+        sheet = ScoreTable.join(sheets).anonymous() if size else ScoreTable.blank(np.empty(0))
         erased = faces[-1].number + 1 - len(faces)  # they were numbered before any was
-        trial = Trial(sheet, size, len({face.stranger for face in faces}), erased)
+        trial = ImpostorScores(sheet, size, len({face.stranger for face in faces}), erased)
         with self._turn():
             self._store.put_part(self._camera, "trial", trial.pack())
             site.trial = trial
 
 
 def portraits(faces: Sequence[StoredFace]) -> list[Portrait]:
-    return [study(decode_crop(face.image), face.size) for face in faces]
+    return [assess(decode_crop(face.image), face.size) for face in faces]

@@ -10,28 +10,30 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
-from facequorum.experts import Background, Recipe
-from facequorum.experts.domains import Domain, unpack_domains
+from facequorum.common.errors import Code
+from facequorum.experts import Background, ExpertSpec
+from facequorum.experts.adaptation.domains import Domain, unpack_domains
 from facequorum.v1 import calibration_pb2 as pb
 from facequorum.v1 import face_pb2
 from facequorum.vision import encode_crop
 
-from ..assembly import Site
-from ..errors import Refusal
-from ..inputs import Probe, Question
-from ..polling import Answer, Pollster
+from ..cluster.tasks import run_on_ray
+from ..errors import ServiceError
+from ..recognition.recogniser import Recogniser
+from ..recognition.requests import Probe, RecognitionRequest, RecognitionResult
+from ..search.index import CameraProfile
 from ..store.calibrations import CalibrationStore, StoredFace, Summary
-from .job import Job, Overtaken, portraits
-from .screening import LEAST_FACES, Finding, group, screen, thinned
-from .tasks import Runner, run_here, run_on_ray
+from .job import Job, Superseded, portraits
+from .screening import MIN_FACES, TopMatch, group, screen, thinned
+from .tasks import Runner, run_here
 
 if TYPE_CHECKING:
     from ..engine import Engine
 
 log = logging.getLogger(__name__)
 
-MOST_CAMERAS = 1000
-_FACES_A_ROUND, _MOST_TRIES = 16, 5
+MAX_CAMERAS = 1000
+_FACE_BATCH, _MAX_TRIES = 16, 5
 _NO_CAMERA = "\n"
 """A name that no camera can have."""
 _STILL_SECONDS, _RETRY_SECONDS = 1.0, 5.0
@@ -43,12 +45,12 @@ _TOO_FEW = (
 
 class Calibrations:
     def __init__(
-        self, engine: "Engine", pollster: Pollster, recipes: Mapping[str, Recipe], background: Background
+        self, engine: "Engine", pollster: Recogniser, specs: Mapping[str, ExpertSpec], background: Background
     ) -> None:
-        self.engine, self._pollster, self.recipes, self.background = engine, pollster, recipes, background
+        self.engine, self._pollster, self.specs, self.background = engine, pollster, specs, background
         self.store: CalibrationStore = CalibrationStore(engine.database)
         self._assembly = engine.gallery.assembly
-        self.key = hashlib.sha256("".join(sorted(recipe.key for recipe in recipes.values())).encode()).hexdigest()
+        self.key = hashlib.sha256("".join(sorted(spec.key for spec in specs.values())).encode()).hexdigest()
         self._progress: dict[str, tuple[float, str]] = {}
         self._failures = Counter[str]()
         self._stop, self._patience = threading.Event(), 0.0
@@ -57,16 +59,16 @@ class Calibrations:
 
     def begin(self, camera: str, probes: Sequence[Probe], tracks: Sequence[int]) -> int:
         """Gives how many faces were dropped as enrolled people's. Those never reach the store."""
-        if len(known := self.store.all()) >= MOST_CAMERAS and camera not in known:
-            raise Refusal("INVALID_REQUEST", f"At most {MOST_CAMERAS} cameras can be calibrated.")
-        if len(probes) < LEAST_FACES:
-            raise Refusal("TOO_FEW_FACES", _TOO_FEW.format(LEAST_FACES, f"{len(probes)} faces in all"))
+        if len(known := self.store.all()) >= MAX_CAMERAS and camera not in known:
+            raise ServiceError(Code.INVALID_REQUEST, f"At most {MAX_CAMERAS} cameras can be calibrated.")
+        if len(probes) < MIN_FACES:
+            raise ServiceError(Code.TOO_FEW_FACES, _TOO_FEW.format(MIN_FACES, f"{len(probes)} faces in all"))
         numbers = group([probe.portrait for probe in probes], tracks)
         faces = [StoredFace(0, n, p.size, encode_crop(p.portrait.crop)) for n, p in zip(numbers, probes, strict=True)]
         faces = thinned(faces)
         kept = screen(faces, self.identify(faces))
-        if (count := sum(not face.resembles for face in kept)) < LEAST_FACES:
-            raise Refusal("TOO_FEW_FACES", _TOO_FEW.format(LEAST_FACES, count))
+        if (count := sum(not face.resembles for face in kept)) < MIN_FACES:
+            raise ServiceError(Code.TOO_FEW_FACES, _TOO_FEW.format(MIN_FACES, count))
         with self.engine.turn():
             self.start_afresh(camera, kept)
         return len(faces) - len(kept)
@@ -100,9 +102,9 @@ class Calibrations:
         while not self._stop.is_set() and (summary := self._next()):
             try:
                 Job(self, summary, run, partial(self._report, summary.camera)).finish()
-            except Overtaken:
+            except Superseded:
                 continue
-            except Refusal:
+            except ServiceError:
                 raise
             except Exception as error:
                 if not self._stop.is_set():
@@ -120,12 +122,12 @@ class Calibrations:
                 try:
                     self.catch_up(run_on_ray)
                     pause = 0.5
-                except Refusal as refusal:
-                    log.warning("Calibration is waiting. %s", refusal)
+                except ServiceError as error:
+                    log.warning("Calibration is waiting. %s", error)
                     pause = _RETRY_SECONDS
 
         for summary in self.store.all().values():
-            with suppress(Overtaken, Refusal):  # the thread tries again
+            with suppress(Superseded, ServiceError):  # the thread tries again
                 Job(self, summary, run_here, partial(self._report, summary.camera)).resume()
         self._patience = _STILL_SECONDS
         (thread := threading.Thread(target=work, name="calibration", daemon=True)).start()
@@ -135,47 +137,47 @@ class Calibrations:
             self._stop.set()
             thread.join(2)
 
-    def identify(self, faces: Sequence[StoredFace]) -> list[Finding]:
+    def identify(self, faces: Sequence[StoredFace]) -> list[TopMatch]:
         """By the committee for cameras in general, leaving no record."""
         findings = []
-        for at in range(0, len(faces), _FACES_A_ROUND):
-            some = portraits(faces[at : at + _FACES_A_ROUND])
-            questions = [Question([Probe(face, face_pb2.Box(), 0)], _NO_CAMERA) for face in some]
+        for at in range(0, len(faces), _FACE_BATCH):
+            some = portraits(faces[at : at + _FACE_BATCH])
+            questions = [RecognitionRequest([Probe(face, face_pb2.Box(), 0)], _NO_CAMERA) for face in some]
             with self.engine.reading:
-                answers = cast(list[Answer], self._pollster.answer(questions))
+                answers = cast(list[RecognitionResult], self._pollster.answer(questions))
             for decision in (answer.decisions[0] for answer in answers):
                 if decision.missing_experts and not decision.candidates:
-                    raise Refusal(
-                        "UNAVAILABLE", "Too few experts are answering to look for enrolled people in footage."
+                    raise ServiceError(
+                        Code.UNAVAILABLE, "Too few experts are answering to look for enrolled people in footage."
                     )
-                findings += [Finding(best.person_id, best.score) for best in decision.candidates[:1]] or [
-                    Finding("", 0)
+                findings += [TopMatch(best.person_id, best.score) for best in decision.candidates[:1]] or [
+                    TopMatch("", 0)
                 ]
         return findings
 
     def start_afresh(self, camera: str, faces: Sequence[StoredFace], created: float = 0) -> None:
         """Throw away all that was fitted. Call it in the engine's turn."""
         faces = [face for face in faces if not face.resembles or face.resembles in self.engine.gallery.by_id]
-        if (count := sum(not face.resembles for face in faces)) < LEAST_FACES:
-            self.store.put(camera, [], created, _TOO_FEW.format(LEAST_FACES, f"only {count} left"))
+        if (count := sum(not face.resembles for face in faces)) < MIN_FACES:
+            self.store.put(camera, [], created, _TOO_FEW.format(MIN_FACES, f"only {count} left"))
         else:
             self.store.put(camera, faces, created)
         self._close(camera)
-        with suppress(Refusal):  # the engine tries again
+        with suppress(ServiceError):  # the engine tries again
             self.engine.database.empty_journal()
 
-    def open(self, camera: str, site: Site, experts: Sequence[str]) -> None:
+    def open(self, camera: str, site: CameraProfile, experts: Sequence[str]) -> None:
         for expert in experts:
-            adaptation, furniture = (
+            adaptation, normaliser = (
                 self.store.model(camera, f"{expert}/{part}") for part in ("adaptation", "furniture")
             )
-            self._assembly.panel.ask("open_site", {expert: (site.key, adaptation, site.domains, furniture)})
+            self._assembly.pool.ask("open_site", {expert: (site.key, adaptation, site.domains, normaliser)})
         empty = dict.fromkeys(range(self._assembly.seating.synthetic, len(self._assembly.seating.people)))
-        self._assembly.panel.ask("seat_at_site", dict.fromkeys(experts, (site.key, empty)))
+        self._assembly.pool.ask("seat_at_site", dict.fromkeys(experts, (site.key, empty)))
 
-    def seat(self, camera: str, site: Site, people: Sequence[str], experts: Sequence[str]) -> None:
+    def seat(self, camera: str, site: CameraProfile, people: Sequence[str], experts: Sequence[str]) -> None:
         for templates in self.store.templates(camera, people):
-            self._assembly.panel.ask(
+            self._assembly.pool.ask(
                 "seat_at_site", {e: (site.key, self._assembly.seats(templates, e)) for e in experts}
             )
 
@@ -183,8 +185,10 @@ class Calibrations:
         """One failure must not cost a camera its footage, and faces that can never be used must not be kept."""
         log.error("A calibration failed", exc_info=error)
         self._failures[summary.revision] += 1
-        if self._failures[summary.revision] < _MOST_TRIES:
-            raise Refusal("INTERNAL", f"Calibrating failed with {type(error).__name__}: see the log.") from error
+        if self._failures[summary.revision] < _MAX_TRIES:
+            raise ServiceError(
+                Code.INTERNAL, f"Calibrating failed with {type(error).__name__}: see the log."
+            ) from error
         with self.engine.turn():
             if (now := self.store.all().get(summary.camera)) and now.revision == summary.revision:
                 self.store.put(summary.camera, [], summary.created, "It failed again and again: see the server's log.")
@@ -200,7 +204,7 @@ class Calibrations:
                         self._close(camera)
         if time.monotonic() - self._assembly.changed < self._patience:
             return None
-        size, up = len(self.engine.gallery.by_id), self._assembly.panel.up()
+        size, up = len(self.engine.gallery.by_id), self._assembly.pool.up()
         for camera, summary in stored.items():
             site_in_force = self._assembly.site(camera)
             if not (summary.failure or (site_in_force and site_in_force.trial and site_in_force.trial.fits(size, up))):
@@ -212,7 +216,7 @@ class Calibrations:
         if camera in self._assembly.sites:
             with self.engine.lock:
                 key = self._assembly.sites.pop(camera).key
-                self._assembly.panel.ask("close_site", dict.fromkeys(self._assembly.panel.scans, (key,)))
+                self._assembly.pool.ask("close_site", dict.fromkeys(self._assembly.pool.scans, (key,)))
 
     def _brief(self, expert: str) -> None:
         stored = self.store.all()
@@ -225,7 +229,7 @@ class Calibrations:
 
     def _report(self, camera: str, share: float, doing: str) -> None:
         if self._stop.is_set():
-            raise Overtaken
+            raise Superseded
         self._progress[camera] = share, doing
 
     def _describe(self, summary: Summary) -> pb.Calibration:

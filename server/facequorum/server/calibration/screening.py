@@ -12,7 +12,7 @@ from facequorum.vision import Portrait
 
 from ..store.calibrations import StoredFace
 
-LEAST_FACES = 10
+MIN_FACES = 10
 FACES_A_STRANGER = 8
 SAME_STRANGER = 0.8
 """The cosine between two of our network's descriptions above which they are taken to be of one person."""
@@ -21,7 +21,7 @@ ENROLLED, RESEMBLES, RESEMBLES_NEWCOMER = 2.5, 1.0, 1.5
 out every look-alike would set the threshold too low. Each newcomer who passes the third costs a new fit."""
 
 
-class Finding(NamedTuple):
+class TopMatch(NamedTuple):
     person: str
     score: float
 
@@ -42,11 +42,11 @@ def group(faces: Sequence[Portrait], tracks: Sequence[int]) -> list[int]:
 
 
 def screen(
-    faces: Sequence[StoredFace], findings: Sequence[Finding], newcomers: Collection[str] | None = None
+    faces: Sequence[StoredFace], findings: Sequence[TopMatch], newcomers: Collection[str] | None = None
 ) -> list[StoredFace]:
     """The faces to keep. With `newcomers`, only likeness to them counts, and other faces stay as they were."""
     bar = RESEMBLES if newcomers is None else RESEMBLES_NEWCOMER
-    by_stranger = defaultdict[int, list[Finding]](list)
+    by_stranger = defaultdict[int, list[TopMatch]](list)
     for face, finding in zip(faces, findings, strict=True):
         by_stranger[face.stranger].append(finding)
     verdicts = {number: _verdict(own) for number, own in by_stranger.items()}
@@ -70,8 +70,8 @@ def thinned(faces: Sequence[StoredFace]) -> list[StoredFace]:
     return [replace(face, number=number) for number, (_, face) in enumerate(ranked)]
 
 
-def _verdict(findings: Sequence[Finding]) -> Finding:
+def _verdict(findings: Sequence[TopMatch]) -> TopMatch:
     """For all of one stranger's faces: the best score for whom they most often resemble, if that is often."""
     ((person, count),) = Counter(finding.person for finding in findings).most_common(1)
     scores = [finding.score for finding in findings if finding.person == person]
-    return Finding(person, max(scores) if 2 * count >= len(findings) else -np.inf)
+    return TopMatch(person, max(scores) if 2 * count >= len(findings) else -np.inf)

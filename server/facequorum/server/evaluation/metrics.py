@@ -8,8 +8,8 @@ from sklearn.metrics import average_precision_score, roc_curve
 
 from facequorum.vision import Array
 
-from .judge import Case, Opinion
 from .runner import Run
+from .scorers import ProbeResult, SystemResult
 
 OPEN_SET_RATE = 0.01
 PARTIAL_AREA = 0.2
@@ -30,8 +30,8 @@ COLUMNS = {
 class Outcomes:
     """One system's opinions as arrays. A missed face is wrong, and has the lowest score."""
 
-    def __init__(self, cases: Sequence[Case], system: str) -> None:
-        self.opinions = [case.opinions.get(system, Opinion()) for case in cases]
+    def __init__(self, cases: Sequence[ProbeResult], system: str) -> None:
+        self.opinions = [case.opinions.get(system, SystemResult()) for case in cases]
         self.people = np.array([case.row.person or str(case.row.path) for case in cases])
         self.probe = np.array([case.row.role == "probe" for case in cases])
         self.right = self.probe & (self.people == [opinion.best for opinion in self.opinions])

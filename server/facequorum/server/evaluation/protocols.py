@@ -5,10 +5,11 @@ import io
 from dataclasses import dataclass
 from pathlib import Path
 
+from facequorum.common.errors import Code
 from facequorum.vision.folders import people_in
 
-from ..errors import Refusal
-from ..inputs import clean_name
+from ..errors import ServiceError
+from ..recognition.validation import clean_name
 
 ROLES = ("enroll", "probe", "stranger", "calibrate")
 COLUMNS = ("role", "person", "path")
@@ -30,8 +31,8 @@ def read_protocols(source: Path) -> list[Protocol]:
 
 
 def _read_csv(path: Path) -> Protocol:
-    def refuse(problem: str) -> Refusal:
-        return Refusal("INVALID_REQUEST", f"{path}: {problem}")
+    def refuse(problem: str) -> ServiceError:
+        return ServiceError(Code.INVALID_REQUEST, f"{path}: {problem}")
 
     try:
         text = path.read_text(encoding="utf-8-sig")
@@ -70,8 +71,8 @@ def _cross_validation(folder: Path) -> list[Protocol]:
     """Each person is a stranger in one fold. Each of their photos is a probe in one of the others."""
     people = {clean_name(name): photos for name, photos in people_in(folder).items() if name}
     if len(people) < 2 or all(len(photos) < 2 for photos in people.values()):
-        raise Refusal(
-            "INVALID_REQUEST", f"{folder} needs a subfolder for each of two or more people, one with two photos."
+        raise ServiceError(
+            Code.INVALID_REQUEST, f"{folder} needs a subfolder for each of two or more people, one with two photos."
         )
     folds: list[Protocol] = [[] for _ in range(FOLDS)]
     for number, (person, photos) in enumerate(people.items()):

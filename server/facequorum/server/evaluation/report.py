@@ -10,9 +10,9 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.metrics import roc_curve
 
-from .judge import Case
 from .metrics import Outcomes, headline, tabulate
 from .runner import Run
+from .scorers import ProbeResult
 
 MISTAKES = 12
 _DET_TICKS = np.array([0.001, 0.01, 0.05, 0.2, 0.5])
@@ -54,7 +54,7 @@ def _image(data: bytes, kind: str, text: str) -> str:
     return f'<img alt="{escape(text)}" src="data:image/{kind};base64,{base64.b64encode(data).decode()}">'
 
 
-def _figure(case: Case, beside: str, run: Run) -> str:
+def _figure(case: ProbeResult, beside: str, run: Run) -> str:
     opinion = case.opinions["committee"]
     pictures = _image(case.picture, "jpeg", "The probe") + _image(run.portraits.get(beside, b""), "jpeg", beside)
     verdict = f"named {opinion.best}" if opinion.named else "left unknown"

@@ -9,25 +9,27 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from more_itertools import sliced
 
 from facequorum import vision
-from facequorum.experts import Background, recipes
+from facequorum.common.errors import Code
+from facequorum.experts import Background, specs
 from facequorum.v1 import committee_pb2 as pb
 from facequorum.vision.footage import faces_of, thin
 from facequorum.vision.video import SUFFIXES
 
 from ..engine import Engine
-from ..errors import Refusal
-from ..inputs import NewSample, Probe
-from ..models import Models
-from ..panel import LocalPanel, Remembering
-from ..polling import Policy
+from ..errors import ServiceError
+from ..models.manifest import Models
 from ..progress import Progress, silent
-from .judge import GATES, Case, Judge, Listener, Opinion
+from ..recognition.requests import NewSample, Policy, Probe
+from ..search.pool import LocalPool
+from ..training.cache import CachedExpert
 from .protocols import Protocol, Row
+from .scorers import GATES, BaselineScorer, CommitteeScorer, ProbeResult, SystemResult
 from .videos import as_sent, hear_video
 
-_TOGETHER = 32
+_BATCH = 32
 CAMERA = "evaluation"
 
 
@@ -35,9 +37,9 @@ CAMERA = "evaluation"
 class Run:
     policy: Policy
     systems: list[str]
-    cases: list[Case] = field(default_factory=list)
+    cases: list[ProbeResult] = field(default_factory=list)
     """One for each photo, and for each frame tracked in a video."""
-    tracks: list[Case] = field(default_factory=list)
+    tracks: list[ProbeResult] = field(default_factory=list)
     """One for each video."""
     problems: list[str] = field(default_factory=list)
     portraits: dict[str, bytes] = field(default_factory=dict)
@@ -57,8 +59,8 @@ def run(
     compared: bool = True,
 ) -> Run:
     """Unless `compared`, only the committee's identifications are measured, which is several times quicker."""
-    made = recipes(background, models.embedder)
-    experts = {name: Remembering(recipe.build()) for name, recipe in made.items()}
+    made = specs(background, models.embedder)
+    experts = {name: CachedExpert(spec.build()) for name, spec in made.items()}
     detector, synthetic = vision.open_detector(models.detector), background.synthetic_faces()
     others = [*(f"gates/{gate}" for gate in GATES), "average", *(f"experts/{expert}" for expert in experts)]
     result = Run(policy, ["committee", *others * compared])
@@ -87,19 +89,19 @@ def run(
         tests = [row for row in asked if row.path.suffix.lower() not in SUFFIXES]
         with (
             tempfile.TemporaryDirectory(prefix="facequorum-") as scratch,
-            closing(Engine(Path(scratch, "db"), LocalPanel(experts, synthetic), made, background, policy)) as engine,
+            closing(Engine(Path(scratch, "db"), LocalPool(experts, synthetic), made, background, policy)) as engine,
             ThreadPoolExecutor(4) as threads,
         ):
             for album in in_groups(list(albums.values()), "Enrolling"):
                 _enrol(engine, album, result)
             if not engine.people():
-                raise Refusal("INVALID_REQUEST", f"Nobody could be enrolled. {' '.join(result.problems[:1])}")
+                raise ServiceError(Code.INVALID_REQUEST, f"Nobody could be enrolled. {' '.join(result.problems[:1])}")
             if footage := [row.path for row in protocol if row.role == "calibrate"]:
                 _calibrate(engine, faces_of(footage, detector, cropped, result.complain), result)
-            judge = (Judge if compared else Listener)(engine, CAMERA)
-            for group in in_groups([tests[at : at + _TOGETHER] for at in range(0, len(tests), _TOGETHER)], "Testing"):
+            judge = (BaselineScorer if compared else CommitteeScorer)(engine, CAMERA)
+            for group in in_groups(list(sliced(tests, _BATCH)), "Testing"):
                 cases = judge.hear([(row, probe) for row, probe in group if probe])
-                result.cases += [next(cases) if probe else Case(row) for row, probe in group]
+                result.cases += [next(cases) if probe else ProbeResult(row) for row, probe in group]
             for row in progress(videos, "Watching"):
                 _watch(row, judge, engine, detector, result)
                 for expert in experts.values():
@@ -108,24 +110,24 @@ def run(
     return result
 
 
-def _watch(row: Row, judge: Listener, engine: Engine, detector: vision.Detector, result: Run) -> None:
+def _watch(row: Row, judge: CommitteeScorer, engine: Engine, detector: vision.Detector, result: Run) -> None:
     try:
         faces, decision = hear_video(row.path, engine, detector, CAMERA)
     except vision.PictureError as error:
         faces, decision = [], None
         result.complain(row.path, error)
-    result.cases += list(judge.hear([(row, face) for face in faces])) or [Case(row)]
+    result.cases += list(judge.hear([(row, face) for face in faces])) or [ProbeResult(row)]
     best = decision.candidates[0] if decision else pb.Candidate(score=-np.inf)
-    opinion = Opinion(best.name, best.score, decision is not None and decision.HasField("person"))
-    result.tracks.append(Case(row, decision, {"committee": opinion}))
+    opinion = SystemResult(best.name, best.score, decision is not None and decision.HasField("person"))
+    result.tracks.append(ProbeResult(row, decision, {"committee": opinion}))
 
 
 def _calibrate(engine: Engine, footage: Iterator[tuple[int, vision.Face]], result: Run) -> None:
     seen = thin(footage)
     try:
         engine.calibrations.begin(CAMERA, [Probe.of_face(face) for _, face in seen], [track for track, _ in seen])
-    except Refusal as refusal:
-        result.problems.append(f"The calibrate rows were not used. {refusal}")
+    except ServiceError as error:
+        result.problems.append(f"The calibrate rows were not used. {error}")
     engine.calibrations.catch_up()
     result.problems += [each.message for each in engine.calibrations.statuses() if not each.domains]
 
@@ -137,6 +139,6 @@ def _enrol(engine: Engine, album: Sequence[tuple[Row, Probe | None]], result: Ru
             if probe:
                 samples.append(NewSample.of(probe, str(number).encode()))
                 result.portraits.setdefault(row.person, vision.encode_crop(probe.portrait.crop, lossless=False))
-        except Refusal as refusal:
-            result.complain(row.path, refusal)
+        except ServiceError as error:
+            result.complain(row.path, error)
     engine.enroll(album[0][0].person, samples, force=True)

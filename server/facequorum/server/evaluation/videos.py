@@ -5,16 +5,15 @@ from pathlib import Path
 from typing import cast
 
 from facequorum import vision
-from facequorum.committee.track import Inquiry
+from facequorum.committee.track import TrackFusion
 from facequorum.v1 import committee_pb2 as pb
 from facequorum.vision.tracks import Sighting, Tracker
 from facequorum.vision.video import Source
 
 from ..engine import Engine
-from ..inputs import Probe, Question
-from ..polling import Answer
+from ..recognition.requests import Probe, RecognitionRequest, RecognitionResult
 
-MOST_FRAMES = 100
+MAX_FRAMES = 100
 """Of one video, evenly spread."""
 
 
@@ -27,14 +26,17 @@ def hear_video(
         for sighting in tracker.update(frame) or ():
             tracks.setdefault(sighting.track, []).append((frame.time, sighting))
     track = max(tracks.values(), key=len, default=[])
-    inquiry, decision = Inquiry(), None
+    fusion, decision = TrackFusion(), None
     for time, sighting in track:
-        if inquiry.wants(time, sighting.quality):
-            (answer,) = cast(list[Answer], engine.vote([Question([as_sent(sighting.face)], camera, rate=inquiry.rate)]))
-            inquiry.add(answer.polls[0], answer.terms, engine.rules.network, time, sighting.quality)
-        if decision := inquiry.verdict(time, ended=sighting is track[-1][1]):
+        if fusion.wants(time, sighting.quality):
+            (answer,) = cast(
+                list[RecognitionResult],
+                engine.vote([RecognitionRequest([as_sent(sighting.face)], camera, rate=fusion.rate)]),
+            )
+            fusion.add(answer.polls[0], answer.terms, engine.rules.network, time, sighting.quality)
+        if decision := fusion.verdict(time, ended=sighting is track[-1][1]):
             break
-    return [as_sent(sighting.face) for _, sighting in track[:: len(track) // MOST_FRAMES + 1]], decision
+    return [as_sent(sighting.face) for _, sighting in track[:: len(track) // MAX_FRAMES + 1]], decision
 
 
 def as_sent(face: vision.Face) -> Probe:

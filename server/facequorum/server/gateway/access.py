@@ -8,19 +8,20 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
+from facequorum.common.errors import Code
 from facequorum.v1.keys_pb2 import ROLE_ADMIN, ROLE_DEVICE, ROLE_ENROLLER
 
-from ..errors import Refusal
+from ..errors import ServiceError
 from ..store import Key, KeyStore
 from .limits import Limits
 
-_LEAST_ROLE = dict.fromkeys(
+_MIN_ROLE = dict.fromkeys(
     ["Vote", "StreamVotes", "BatchVote", "Decide", "Report", "Feedback", "GetGate", "GetDetector", "GetStatus"],
     ROLE_DEVICE,
 ) | dict.fromkeys(["Enroll", "BatchEnroll"], ROLE_ENROLLER)
 """Any other RPC needs an admin."""
 CODE_LIFE, SESSION_LIFE = 3600.0, 7 * 86400.0
-MOST_PASSES = 1000
+MAX_PASSES = 1000
 FOLLOW_SECONDS = 0.5
 
 
@@ -53,13 +54,13 @@ class Caller:
             if not self.revoked.is_set():
                 raise
             task.uncancel()
-            raise Refusal("UNAUTHENTICATED", "This key has been revoked.") from None
+            raise ServiceError(Code.UNAUTHENTICATED, "This key has been revoked.") from None
         finally:
             watcher.cancel()
 
 
 @dataclass(frozen=True)
-class _Pass:
+class _Session:
     """A browser's stand-in for an admin's key. It is never stored, and ends when that key is revoked."""
 
     caller: Caller
@@ -76,19 +77,21 @@ class Access:
         self._store, self._changing, self.limits = store, asyncio.Lock(), limits or Limits()
         self.owner, self._owner_digests = Caller(Key("", "", ROLE_ADMIN, 0, b"")), set(map(_digest, admin_tokens))
         self._callers = {key.digest: Caller(key) for key in store.all()}
-        self._passes: dict[bytes, _Pass] = {}
+        self._passes: dict[bytes, _Session] = {}
 
     def authorise(self, authorization: str, rpc: str) -> Caller:
         scheme, _, token = authorization.partition(" ")
         if scheme.lower() != "bearer" or not token:
-            raise Refusal("UNAUTHENTICATED", "This call needs a token, as `authorization: Bearer TOKEN`.")
+            raise ServiceError(Code.UNAUTHENTICATED, "This call needs a token, as `authorization: Bearer TOKEN`.")
         digest = _digest(token)
         if (held := self._passes.get(digest)) and held.is_live and (rpc == "SignIn" or not held.is_code):
             return held.caller
         if not (caller := self.owner if digest in self._owner_digests else self._callers.get(digest)):
-            raise Refusal("UNAUTHENTICATED", "The server does not accept this token: it is wrong, or was revoked.")
-        if caller.key.role < _LEAST_ROLE.get(rpc, ROLE_ADMIN):
-            raise Refusal("FORBIDDEN", f'The key "{caller.key.name}" may not call {rpc}.')
+            raise ServiceError(
+                Code.UNAUTHENTICATED, "The server does not accept this token: it is wrong, or was revoked."
+            )
+        if caller.key.role < _MIN_ROLE.get(rpc, ROLE_ADMIN):
+            raise ServiceError(Code.FORBIDDEN, f'The key "{caller.key.name}" may not call {rpc}.')
         return caller
 
     def invite(self, admin: Caller) -> str:
@@ -119,7 +122,7 @@ class Access:
         """Runs for ever, taking in the keys that another gateway, or a restore, has changed."""
         while True:
             await asyncio.sleep(FOLLOW_SECONDS if self._store.shared else 4 * FOLLOW_SECONDS)
-            with suppress(Refusal):  # the upkeep reports a database that is away
+            with suppress(ServiceError):  # the upkeep reports a database that is away
                 await self._reload()
 
     async def _change(self, change: Callable[[], None]) -> None:
@@ -137,8 +140,8 @@ class Access:
 
     def _issue(self, admin: Caller, life: float, is_code: bool) -> str:
         token = secrets.token_urlsafe(24)
-        self._passes = dict([(digest, held) for digest, held in self._passes.items() if held.is_live][-MOST_PASSES:])
-        self._passes[_digest(token)] = _Pass(replace(admin, by_pass=_digest(token)), time.time() + life, is_code)
+        self._passes = dict([(digest, held) for digest, held in self._passes.items() if held.is_live][-MAX_PASSES:])
+        self._passes[_digest(token)] = _Session(replace(admin, by_pass=_digest(token)), time.time() + life, is_code)
         return token
 
 

@@ -9,14 +9,15 @@ from dataclasses import dataclass, field
 from functools import partial
 from statistics import median
 
+from facequorum.common.errors import Code
+
 from .. import metrics
-from ..errors import Refusal
-from ..inputs import Question
-from ..polling import Answer
+from ..errors import ServiceError
+from ..recognition.requests import RecognitionRequest, RecognitionResult
 
 MAX_WAITING = 512
 BATCH_FACES = 64
-MOST_LANES = 256
+MAX_LANES = 256
 PATIENCE = 30.0
 """The deadline taken for a call that has none."""
 _READING_SECONDS = 0.25
@@ -24,12 +25,12 @@ _WAIT_SHARE, _TOO_LATE_SHARE = 0.5, 0.75
 """A question is let in if it should be answered within the first share of its deadline. If that guess proves so wrong
 that it is still waiting after the second, it is refused after all, which is better than silence."""
 
-Result = tuple[Question, Answer]
+Result = tuple[RecognitionRequest, RecognitionResult]
 
 
 @dataclass
 class _Job:
-    read: Callable[[], Question]
+    read: Callable[[], RecognitionRequest]
     device: str
     cost: int
     give_up: float
@@ -51,10 +52,12 @@ class Batcher:
     """
 
     def __init__(
-        self, vote: Callable[[Sequence[Question]], Sequence[Answer | Refusal]], lanes: Callable[[], int]
+        self,
+        vote: Callable[[Sequence[RecognitionRequest]], Sequence[RecognitionResult | ServiceError]],
+        lanes: Callable[[], int],
     ) -> None:
         self._vote, self._lanes = vote, lanes
-        self._threads = ThreadPoolExecutor(MOST_LANES, "votes")
+        self._threads = ThreadPoolExecutor(MAX_LANES, "votes")
         self._queues: dict[str, _Queue] = {}  # in the order of their turns
         self._waiting = self._cost = self._running = 0
         self._paces = deque([0.005] * 4, maxlen=9)
@@ -63,7 +66,9 @@ class Batcher:
         self._weights: dict[str, float] = {}
         metrics.WAITING.set_function(lambda: self._waiting)
 
-    async def ask(self, read: Callable[[], Question], device: str, cost: int, seconds: float | None = None) -> Result:
+    async def ask(
+        self, read: Callable[[], RecognitionRequest], device: str, cost: int, seconds: float | None = None
+    ) -> Result:
         """`cost` is the work, counted in faces. `seconds` is what is left of the caller's deadline."""
         seconds = min(seconds or PATIENCE, 10 * PATIENCE)
         queue, rivals = self._queues.get(device) or _Queue(), len(self._queues) + (device not in self._queues)
@@ -115,7 +120,7 @@ class Batcher:
     def _run(self, batch: Sequence[_Job]) -> list[Result | Exception]:
         """A photo's cost was only a guess. If the first jobs prove to be a batch in themselves, the rest are left."""
         results: dict[int, Result | Exception] = {}
-        questions: dict[int, Question] = {}
+        questions: dict[int, RecognitionRequest] = {}
         faces, enough = 0, time.monotonic() + _READING_SECONDS
         for index, job in enumerate(batch):
             try:
@@ -127,7 +132,7 @@ class Batcher:
                 break
         answers = self._vote(list(questions.values())) if questions else ()
         for (index, question), answer in zip(questions.items(), answers, strict=True):
-            results[index] = answer if isinstance(answer, Refusal) else (question, answer)
+            results[index] = answer if isinstance(answer, ServiceError) else (question, answer)
         return [results[index] for index in range(len(results))]
 
     def _finish(self, batch: list[_Job], started: float, running: asyncio.Future[list[Result | Exception]]) -> None:
@@ -157,7 +162,7 @@ class Batcher:
         for device in {job.device for job in served} & self._queues.keys():  # they have had their turn
             self._queues[device] = self._queues.pop(device)
 
-    def _measure(self, answers: Sequence[Answer]) -> None:
+    def _measure(self, answers: Sequence[RecognitionResult]) -> None:
         """One decision of each batch is enough of a sample for the weights."""
         metrics.FACES.inc(sum(len(answer.decisions) for answer in answers))
         if answers[0].decisions and (shares := {vote.expert: vote.weight for vote in answers[0].decisions[0].votes}):
@@ -168,5 +173,7 @@ class Batcher:
                 self._weights[expert] = weight + 0.05 * (shares.get(expert, 0) - weight)
 
 
-def _overloaded() -> Refusal:
-    return Refusal("OVERLOADED", "The server could not answer this device's question in time: try again shortly.")
+def _overloaded() -> ServiceError:
+    return ServiceError(
+        Code.OVERLOADED, "The server could not answer this device's question in time: try again shortly."
+    )

@@ -15,10 +15,10 @@ from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
-from facequorum.vision import PictureError
+from facequorum.common.errors import Code, CodedError
 
 from .. import metrics
-from ..errors import Refusal
+from ..errors import ServiceError
 from .access import Access, Caller
 from .limits import check_binary
 
@@ -28,21 +28,21 @@ MAX_MESSAGE = 48 * 2**20
 CODE_TRAILER = "facequorum-code"
 SECONDS_LEFT = ContextVar[float | None]("seconds_left", default=None)
 """Of the running call's deadline, as it arrived. A transport that knows sets it."""
-_STATUS = {
-    "NOT_FOUND": "NOT_FOUND",
-    "NAME_TAKEN": "ALREADY_EXISTS",
-    "UNAUTHENTICATED": "UNAUTHENTICATED",
-    "FORBIDDEN": "PERMISSION_DENIED",
-    "OVERLOADED": "RESOURCE_EXHAUSTED",
-    "UNAVAILABLE": "UNAVAILABLE",
-    "STORAGE": "INTERNAL",
-    "INTERNAL": "INTERNAL",
+_STATUS: dict[str, str] = {
+    Code.NOT_FOUND: "NOT_FOUND",
+    Code.NAME_TAKEN: "ALREADY_EXISTS",
+    Code.UNAUTHENTICATED: "UNAUTHENTICATED",
+    Code.FORBIDDEN: "PERMISSION_DENIED",
+    Code.OVERLOADED: "RESOURCE_EXHAUSTED",
+    Code.UNAVAILABLE: "UNAVAILABLE",
+    Code.STORAGE: "INTERNAL",
+    Code.INTERNAL: "INTERNAL",
 }
 
 
-def status_of(refusal: Refusal) -> str:
+def status_of(failure: ServiceError) -> str:
     """The name that gRPC and Connect both give to its status."""
-    return _STATUS.get(refusal.code, "INVALID_ARGUMENT")
+    return _STATUS.get(failure.code, "INVALID_ARGUMENT")
 
 
 class Procedure:
@@ -59,8 +59,8 @@ class Procedure:
     def authorise(self, authorization: str) -> Caller:
         try:
             return self._access.authorise(authorization, self.rpc.name)
-        except Refusal as refusal:
-            metrics.REFUSALS.labels(self.rpc.name, refusal.code).inc()
+        except ServiceError as failure:
+            metrics.REFUSALS.labels(self.rpc.name, failure.code).inc()
             raise
 
     def leave_to_read(self, authorization: str) -> asyncio.Semaphore:
@@ -111,12 +111,12 @@ def _refusing(rpc: str) -> Iterator[None]:
     try:
         yield
         return
-    except (Refusal, PictureError) as error:
+    except CodedError as error:
         code, message = error.code, error.message
     except DecodeError:
-        code, message = "INVALID_REQUEST", "The request is not a valid message of this call's type."
+        code, message = Code.INVALID_REQUEST, "The request is not a valid message of this call's type."
     except Exception:
         log.exception("A call failed", extra={"rpc": rpc})
-        code, message = "INTERNAL", "The server failed unexpectedly: see its log."
+        code, message = Code.INTERNAL, "The server failed unexpectedly: see its log."
     metrics.REFUSALS.labels(rpc, code).inc()
-    raise Refusal(code, message) from None
+    raise ServiceError(code, message) from None

@@ -8,16 +8,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import Refusal
+from facequorum.common.errors import Code
+
+from ..errors import ServiceError
 
 RATE = 5000.0
 """Calls and streamed messages a second, for each key. It may save up two seconds' worth."""
-MOST_CALLS = 2048
-MOST_BYTES, MOST_BYTES_IN_ALL = 256 * 2**20, 1024 * 2**20
+MAX_CALLS = 2048
+MAX_BYTES, MAX_BYTES_IN_ALL = 256 * 2**20, 1024 * 2**20
 """In the requests that are being answered."""
-MOST_STREAMS = 1024
-READ_TOGETHER = 16
-MOST_FIELDS = 20_000
+MAX_STREAMS = 1024
+MAX_CONCURRENT_READS = 16
+MAX_FIELDS = 20_000
 
 
 @dataclass
@@ -27,7 +29,7 @@ class Account:
     calls: int = 0
     size: int = 0
     streams: int = 0
-    reading: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(READ_TOGETHER))
+    reading: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_CONCURRENT_READS))
     """A request's size is not known until it has come, so only some may be coming at once."""
 
 
@@ -41,24 +43,26 @@ class Limits:
     def admit(self, key: str, size: int) -> None:
         """If this returns, call `release` when the request has been answered."""
         if self.closed:
-            raise Refusal("UNAVAILABLE", "The server is stopping.")
+            raise ServiceError(Code.UNAVAILABLE, "The server is stopping.")
         account, now = self.accounts[key], time.monotonic()
         account.credit, account.checked = (
             min(account.credit + (now - account.checked) * self._rate, 2 * self._rate),
             now,
         )
         if account.credit < 1:
-            raise Refusal("OVERLOADED", f"A key may make {self._rate:g} requests a second: slow down.")
-        crowded = account.calls and self._size + size > MOST_BYTES_IN_ALL
-        if crowded or account.calls >= MOST_CALLS or account.size + size > MOST_BYTES:
-            raise Refusal("OVERLOADED", "This key has too many requests, or too large ones, waiting for an answer.")
+            raise ServiceError(Code.OVERLOADED, f"A key may make {self._rate:g} requests a second: slow down.")
+        crowded = account.calls and self._size + size > MAX_BYTES_IN_ALL
+        if crowded or account.calls >= MAX_CALLS or account.size + size > MAX_BYTES:
+            raise ServiceError(
+                Code.OVERLOADED, "This key has too many requests, or too large ones, waiting for an answer."
+            )
         account.credit, account.calls, account.size = account.credit - 1, account.calls + 1, account.size + size
         self._size, self.calls = self._size + size, self.calls + 1
 
     @contextmanager
     def stream(self, key: str) -> Iterator[None]:
-        if (account := self.accounts[key]).streams >= MOST_STREAMS:
-            raise Refusal("OVERLOADED", f"A key may have {MOST_STREAMS} streams open.")
+        if (account := self.accounts[key]).streams >= MAX_STREAMS:
+            raise ServiceError(Code.OVERLOADED, f"A key may have {MAX_STREAMS} streams open.")
         account.streams += 1
         try:
             yield
@@ -73,13 +77,13 @@ class Limits:
 
 def check_binary(data: bytes | bytearray, descriptor: Any) -> None:
     """Call it before parsing: two bytes can be an empty message, which takes thirty times as much once parsed."""
-    if len(data) <= 2 * MOST_FIELDS:
+    if len(data) <= 2 * MAX_FIELDS:
         return
     spans, count = [(0, len(data), descriptor)], 0
     while spans:
         at, end, kind = spans.pop()
         while at < end:
-            if (count := count + 1) > MOST_FIELDS:
+            if (count := count + 1) > MAX_FIELDS:
                 raise _too_many_fields()
             tag, at = _varint(data, at)
             if tag & 7 in (0, 2):
@@ -92,7 +96,7 @@ def check_binary(data: bytes | bytearray, descriptor: Any) -> None:
 
 
 def check_json(data: bytes | bytearray) -> None:
-    if data.count(b",") + data.count(b"{") + data.count(b"[") > MOST_FIELDS:
+    if data.count(b",") + data.count(b"{") + data.count(b"[") > MAX_FIELDS:
         raise _too_many_fields()
 
 
@@ -106,5 +110,5 @@ def _varint(data: bytes | bytearray, at: int) -> tuple[int, int]:
     return 0, len(data)
 
 
-def _too_many_fields() -> Refusal:
-    return Refusal("INVALID_REQUEST", f"A request may have at most {MOST_FIELDS} fields.")
+def _too_many_fields() -> ServiceError:
+    return ServiceError(Code.INVALID_REQUEST, f"A request may have at most {MAX_FIELDS} fields.")

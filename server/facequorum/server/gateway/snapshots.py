@@ -8,11 +8,10 @@ import cv2
 
 from facequorum.vision import Array
 
-from ..inputs import Question
-from ..polling import Answer
+from ..recognition.requests import RecognitionRequest, RecognitionResult
 from ..store.decisions import LIFE
 
-MOST = 5000
+MAX_KEPT = 5000
 
 
 class Snapshots:
@@ -26,7 +25,7 @@ class Snapshots:
         self._kept = OrderedDict[str, tuple[float, bytes]]()
         self._people: set[str] = set()
 
-    def keep(self, question: Question, answer: Answer) -> None:
+    def keep(self, question: RecognitionRequest, answer: RecognitionResult) -> None:
         if self.on:
             for probe, poll in zip(question.probes, answer.polls, strict=True):
                 self._kept[poll.decision_id] = time.time(), jpeg(probe.portrait.crop)
@@ -44,7 +43,7 @@ class Snapshots:
         earlier, self._people = self._people, set(self._enrolled())
         if not earlier <= self._people:
             self._kept.clear()
-        while self._kept and (len(self._kept) > MOST or next(iter(self._kept.values()))[0] <= time.time() - LIFE):
+        while self._kept and (len(self._kept) > MAX_KEPT or next(iter(self._kept.values()))[0] <= time.time() - LIFE):
             self._kept.popitem(last=False)
 
 

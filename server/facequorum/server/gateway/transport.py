@@ -7,7 +7,9 @@ import grpc
 from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from ..errors import Refusal
+from facequorum.common.errors import Code
+
+from ..errors import ServiceError
 from .access import Access
 from .calls import CODE_TRAILER, MAX_MESSAGE, SECONDS_LEFT, Procedure, procedures, status_of
 
@@ -39,7 +41,9 @@ def _handler(procedure: Procedure) -> "grpc.RpcMethodHandler[Any, Any]":
         async with procedure.leave_to_read(authorization):
             request = await context.read()
         if not isinstance(request, bytes):
-            raise Refusal("INVALID_REQUEST", f"The call has no request, or one of over {MAX_MESSAGE >> 20} MiB.")
+            raise ServiceError(
+                Code.INVALID_REQUEST, f"The call has no request, or one of over {MAX_MESSAGE >> 20} MiB."
+            )
         SECONDS_LEFT.set(context.time_remaining())
         return await procedure.unary(request, authorization)
 
@@ -63,6 +67,6 @@ def _authorization(context: Context) -> str:
 async def _or_abort(call: Awaitable[Any], context: Context) -> Any:
     try:
         return await call
-    except Refusal as refusal:
-        status, message, code = grpc.StatusCode[status_of(refusal)], refusal.message, refusal.code
+    except ServiceError as failure:
+        status, message, code = grpc.StatusCode[status_of(failure)], failure.message, failure.code
     await context.abort(status, message, ((CODE_TRAILER, code),))  # out here, it keeps no picture's frames alive

@@ -10,13 +10,15 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from ..errors import Refusal
+from facequorum.common.errors import Code
+
+from ..errors import ServiceError
 from .audit import ERASURES, OPERATOR, AuditLog, last_number, record
 from .database import Database
 from .people import erase
 from .schema import audit, keys, metadata, people
 
-_COPIED_TOGETHER = 200
+_COPY_BATCH = 200
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Restored:
 def back_up(database: Database, file: Path) -> int:
     """Gives the number of people. Changes wait meanwhile, so the file holds nobody forgotten before it was finished."""
     if file.exists():
-        raise Refusal("INVALID_REQUEST", f"{file} exists already, and a backup never overwrites.")
+        raise ServiceError(Code.INVALID_REQUEST, f"{file} exists already, and a backup never overwrites.")
     with tempfile.TemporaryDirectory(prefix=".facequorum-", dir=file.parent) as scratch, database.turn(patient=True):
         with closing(Database(Path(scratch, "db"))) as copy:
             with database.snapshot() as source, copy.transaction() as target:
@@ -55,7 +57,9 @@ def restore(database: Database, file: Path, replace: bool) -> Restored:
     ):
         with backup.transaction() as source, database.transaction() as target:
             if (present := _count(target, people)) and not replace:
-                raise Refusal("INVALID_REQUEST", f"The backup would take the place of {present} people: add --replace.")
+                raise ServiceError(
+                    Code.INVALID_REQUEST, f"The backup would take the place of {present} people: add --replace."
+                )
             restored = _restore(source, target)
         database.empty_journal()
     return restored
@@ -72,7 +76,7 @@ def _open_copy(file: Path, copy: Path) -> Database:
         is_sound = False
     engine.dispose()
     if not is_sound:
-        raise Refusal("INVALID_REQUEST", f"{file} is not a FaceQuorum backup, or is damaged.")
+        raise ServiceError(Code.INVALID_REQUEST, f"{file} is not a FaceQuorum backup, or is damaged.")
     return Database(copy)
 
 
@@ -113,7 +117,7 @@ def _merge_audit(source: sa.Connection, target: sa.Connection) -> None:
 
 
 def _copy(table: sa.Table, source: sa.Connection, target: sa.Connection) -> None:
-    for rows in source.execute(table.select().execution_options(yield_per=_COPIED_TOGETHER)).mappings().partitions():
+    for rows in source.execute(table.select().execution_options(yield_per=_COPY_BATCH)).mappings().partitions():
         target.execute(table.insert(), [dict(row) for row in rows])
     if target.dialect.name == "postgresql" and (serial := table.autoincrement_column) is not None:
         sequence = sa.func.pg_get_serial_sequence(table.name, serial.name)

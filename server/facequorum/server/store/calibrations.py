@@ -8,54 +8,15 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 import sqlalchemy as sa
+from more_itertools import sliced
 
 from facequorum.vision import Array
 
 from .database import Database
-from .schema import metadata
-
-calibrations = sa.Table(
-    "calibrations",
-    metadata,
-    sa.Column("camera", sa.String, primary_key=True),
-    sa.Column("revision", sa.String, nullable=False),  # changes whenever what was fitted must be thrown away
-    sa.Column("key", sa.String, nullable=False),  # of the experts that it was fitted for; empty until it is
-    sa.Column("created", sa.Double, nullable=False),
-    sa.Column("failure", sa.String, nullable=False),
-)
-
-
-def _owner() -> sa.Column[str]:
-    return sa.Column("camera", sa.ForeignKey("calibrations.camera", ondelete="CASCADE"), primary_key=True)
-
-
-faces = sa.Table(
-    "calibration_faces",
-    metadata,
-    _owner(),
-    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
-    sa.Column("stranger", sa.Integer, nullable=False),
-    sa.Column("size", sa.Double, nullable=False),
-    sa.Column("image", sa.LargeBinary, nullable=False),
-    sa.Column("resembles", sa.ForeignKey("people.id", ondelete="CASCADE"), index=True),
-)
-
-models = sa.Table(
-    "calibration_models",
-    metadata,
-    _owner(),
-    sa.Column("part", sa.String, primary_key=True),
-    sa.Column("data", sa.LargeBinary, nullable=False),  # named arrays, as .npz
-)
-
-templates = sa.Table(
-    "calibration_templates",
-    metadata,
-    _owner(),
-    sa.Column("person_id", sa.ForeignKey("people.id", ondelete="CASCADE"), primary_key=True, index=True),
-    sa.Column("samples", sa.Integer, nullable=False),  # how many the person had then
-    sa.Column("data", sa.LargeBinary, nullable=False),  # an array for each expert, as .npz
-)
+from .schema import calibration_faces as faces
+from .schema import calibration_models as models
+from .schema import calibration_templates as templates
+from .schema import calibrations
 
 Arrays = Mapping[str, Array]
 
@@ -140,10 +101,10 @@ class CalibrationStore:
             if rows:
                 db.execute(templates.insert().values(camera=camera), rows)
 
-    def templates(self, camera: str, people: Sequence[str], together: int = 100) -> Iterator[dict[str, Arrays]]:
+    def templates(self, camera: str, people: Sequence[str], batch_size: int = 100) -> Iterator[dict[str, Arrays]]:
         """A few people at a time. An expert's template is read only when it is asked for."""
-        for at in range(0, len(people), together):
-            wanted = templates.c.camera == camera, templates.c.person_id.in_(people[at : at + together])
+        for batch in sliced(people, batch_size):
+            wanted = templates.c.camera == camera, templates.c.person_id.in_(batch)
             with self._database.snapshot() as db:
                 rows = db.execute(sa.select(templates.c.person_id, templates.c.data).where(*wanted)).all()
             yield {person: _unpack(data) for person, data in rows}

@@ -13,8 +13,10 @@ from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 
-from ..errors import Refusal
-from ..network import is_loopback
+from facequorum.common.errors import Code
+from facequorum.common.network import resolves_to_loopback
+
+from ..errors import ServiceError
 from .schema import metadata
 
 TURN_SECONDS = 60
@@ -38,7 +40,9 @@ class Database:
             with self.turn(patient=True), self.transaction() as config.attributes["connection"]:
                 command.upgrade(config, "head")
         except CommandError as error:
-            raise Refusal("STORAGE", "The database was written by a newer FaceQuorum: upgrade this one.") from error
+            raise ServiceError(
+                Code.STORAGE, "The database was written by a newer FaceQuorum: upgrade this one."
+            ) from error
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
@@ -85,7 +89,7 @@ class Database:
             self._empty()
 
     def close(self) -> None:
-        with suppress(Refusal):
+        with suppress(ServiceError):
             self.finish_emptying()
         self._engine.dispose()
 
@@ -98,7 +102,7 @@ class Database:
                         db.exec_driver_sql(f"VACUUM {', '.join(metadata.tables)}")
                 elif self.number("PRAGMA wal_checkpoint(TRUNCATE)"):
                     self._journal_is_empty = False
-            except Refusal:
+            except ServiceError:
                 self._journal_is_empty = False
                 raise
 
@@ -114,9 +118,11 @@ class Database:
         try:
             held = filelock.FileLock(f"{self._place}-turn", mode=0o600).acquire(seconds)
         except filelock.Timeout:
-            raise Refusal("OVERLOADED", "A backup or a restore is using the database: try again shortly.") from None
+            raise ServiceError(
+                Code.OVERLOADED, "A backup or a restore is using the database: try again shortly."
+            ) from None
         except OSError as error:
-            raise Refusal("STORAGE", f"The disk refused, and nothing was changed: {error.strerror}.") from error
+            raise ServiceError(Code.STORAGE, f"The disk refused, and nothing was changed: {error.strerror}.") from error
         with held:
             yield
 
@@ -128,10 +134,10 @@ class Database:
             original: Any = getattr(error, "orig", error)
             cause = str(original).partition("\n")[0]  # PostgreSQL's further lines quote the row
             if self.shared and (getattr(error, "connection_invalidated", False) or not original.sqlstate):
-                raise Refusal("UNAVAILABLE", f"The database is out of reach: {cause}.") from None
-            raise Refusal("STORAGE", f"The database refused, and nothing was changed: {cause}.") from None
+                raise ServiceError(Code.UNAVAILABLE, f"The database is out of reach: {cause}.") from None
+            raise ServiceError(Code.STORAGE, f"The database refused, and nothing was changed: {cause}.") from None
         except sa.exc.TimeoutError:
-            raise Refusal("OVERLOADED", "The database is too busy: try again shortly.") from None
+            raise ServiceError(Code.OVERLOADED, "The database is too busy: try again shortly.") from None
 
 
 def _sqlite(path: Path) -> sa.Engine:
@@ -157,9 +163,11 @@ def _postgres(text: str) -> sa.Engine:
     except (sa.exc.ArgumentError, ValueError):
         url = None
     if not url or url.get_backend_name() not in ("postgresql", "postgres"):
-        raise Refusal("INVALID_REQUEST", "A database's URL must look like postgresql://USER:PASSWORD@HOST:PORT/NAME.")
+        raise ServiceError(
+            Code.INVALID_REQUEST, "A database's URL must look like postgresql://USER:PASSWORD@HOST:PORT/NAME."
+        )
     defaults = {"connect_timeout": "5", "tcp_user_timeout": "10000", "keepalives_idle": "10", "options": _SESSION}
-    if url.host and not is_loopback(url.host):
+    if url.host and not resolves_to_loopback(url.host):
         defaults["sslmode"] = "require"  # faces cross it
     url = url.set(drivername="postgresql+psycopg", query={**defaults, **url.query})
     return sa.create_engine(url, hide_parameters=True, pool_pre_ping=True, max_overflow=15, pool_timeout=10)

@@ -7,14 +7,13 @@ from dataclasses import asdict, dataclass, fields, replace
 
 import sqlalchemy as sa
 
-from facequorum.committee.feedback import WINDOW, Lesson
+from facequorum.committee.feedback import WINDOW, FeedbackRecord
 
 from .database import Database
-from .explanations import explanations
-from .schema import decisions, lessons
+from .schema import decisions, explanations, lessons
 
 LIFE = 86400.0
-MOST = 100_000
+MAX_KEPT = 100_000
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class DecisionStore:
 
     def add(self, records: Iterable[Record]) -> None:
         with self._lock:
-            if len(self._unwritten) < MOST:  # reached only while the disk is refusing
+            if len(self._unwritten) < MAX_KEPT:  # reached only while the disk is refusing
                 self._unwritten |= {record.id: record for record in records}
 
     def get(self, decision_id: str) -> Record | None:
@@ -93,12 +92,12 @@ class DecisionStore:
                     del self._unwritten[record.id]
 
     def expire(self) -> None:
-        newest_too_many = sa.select(decisions.c.time).order_by(decisions.c.time.desc()).offset(MOST).limit(1)
+        newest_too_many = sa.select(decisions.c.time).order_by(decisions.c.time.desc()).offset(MAX_KEPT).limit(1)
         with self._database.transaction() as db:
             cut = max(time.time() - LIFE, db.scalar(newest_too_many) or 0)
             db.execute(decisions.delete().where(decisions.c.time <= cut))
 
-    def put_lesson(self, record: Record, lesson: Lesson) -> None:
+    def put_lesson(self, record: Record, lesson: FeedbackRecord) -> None:
         """Replaces any earlier lesson from the same decision."""
         ours = lessons.c.camera == record.camera
         latest = sa.select(lessons.c.decision_id).where(ours).order_by(lessons.c.time.desc()).limit(WINDOW)
@@ -107,7 +106,9 @@ class DecisionStore:
             db.execute(lessons.insert().values(decision_id=record.id, camera=record.camera, **asdict(lesson)))
             db.execute(lessons.delete().where(ours, lessons.c.decision_id.not_in(latest)))
 
-    def lessons(self, camera: str) -> Sequence[Lesson]:
-        query = sa.select(*(lessons.c[field.name] for field in fields(Lesson)))
+    def lessons(self, camera: str) -> Sequence[FeedbackRecord]:
+        query = sa.select(*(lessons.c[field.name] for field in fields(FeedbackRecord)))
         with self._database.snapshot() as db:
-            return [Lesson(*row) for row in db.execute(query.where(lessons.c.camera == camera).order_by("time"))]
+            return [
+                FeedbackRecord(*row) for row in db.execute(query.where(lessons.c.camera == camera).order_by("time"))
+            ]

@@ -8,18 +8,7 @@ import sqlalchemy as sa
 from facequorum.v1 import committee_pb2 as pb
 
 from .database import Database
-from .schema import decisions, lessons, metadata
-
-explanations = sa.Table(
-    "explanations",
-    metadata,
-    sa.Column("decision_id", sa.ForeignKey("decisions.id", ondelete="CASCADE"), primary_key=True),
-    sa.Column("decision", sa.LargeBinary, nullable=False),  # see `anonymous`
-    sa.Column("verification", sa.Boolean, nullable=False),
-    sa.Column("reviewed", sa.Boolean, nullable=False),
-    sa.Column("truth", sa.ForeignKey("people.id", ondelete="SET NULL"), index=True),
-)
-sa.Index("ix_decisions_camera", decisions.c.camera, decisions.c.time)
+from .schema import decisions, explanations, lessons
 
 
 @dataclass(frozen=True)

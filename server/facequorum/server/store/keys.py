@@ -4,7 +4,9 @@ from dataclasses import asdict, dataclass
 
 import sqlalchemy as sa
 
-from ..errors import Refusal
+from facequorum.common.errors import Code
+
+from ..errors import ServiceError
 from . import audit
 from .database import Database
 from .schema import keys
@@ -32,13 +34,13 @@ class KeyStore:
         with self._database.turn(), self._database.transaction() as db:
             db.execute(keys.delete().where(keys.c.id == key.id))
             if db.scalar(sa.select(keys.c.id).where(keys.c.name == key.name)):
-                raise Refusal("NAME_TAKEN", f'There is already a key named "{key.name}".')
+                raise ServiceError(Code.NAME_TAKEN, f'There is already a key named "{key.name}".')
             db.execute(keys.insert().values(asdict(key)))
             audit.record(db, actor, "made_key", key.id)
 
     def delete(self, name: str, actor: str = "") -> None:
         with self._database.turn(), self._database.transaction() as db:
             if not (key_id := db.scalar(sa.select(keys.c.id).where(keys.c.name == name))):
-                raise Refusal("NOT_FOUND", f'There is no key named "{name}".')
+                raise ServiceError(Code.NOT_FOUND, f'There is no key named "{name}".')
             db.execute(keys.delete().where(keys.c.id == key_id))
             audit.record(db, actor, "revoked_key", key_id)

@@ -7,9 +7,10 @@ from dataclasses import asdict, dataclass, field
 import numpy as np
 import sqlalchemy as sa
 
+from facequorum.common.errors import Code
 from facequorum.vision import Array
 
-from ..errors import Refusal
+from ..errors import ServiceError
 from . import audit
 from .database import Database
 from .schema import decisions, people, receipts, samples, templates
@@ -132,6 +133,6 @@ def _details(person: Person) -> dict[str, object]:
 def _keep_receipt(db: sa.Connection, request_id: str, person_id: str) -> None:
     db.execute(receipts.delete().where(receipts.c.time < time.time() - RECEIPT_LIFE))
     if db.scalar(sa.select(receipts.c.time).where(receipts.c.request_id == request_id)):
-        raise Refusal("INVALID_REQUEST", "This request_id was used for another change: each must be unique.")
+        raise ServiceError(Code.INVALID_REQUEST, "This request_id was used for another change: each must be unique.")
     if request_id:
         db.execute(receipts.insert().values(request_id=request_id, person_id=person_id, time=time.time()))

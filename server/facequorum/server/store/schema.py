@@ -1,6 +1,6 @@
 """The tables as they are now. Every change needs a migration; a test compares the two."""
 
-from sqlalchemy import JSON, Boolean, Column, Double, ForeignKey, Integer, LargeBinary, MetaData, String, Table
+from sqlalchemy import JSON, Boolean, Column, Double, ForeignKey, Index, Integer, LargeBinary, MetaData, String, Table
 
 metadata = MetaData()
 
@@ -88,3 +88,57 @@ keys = Table(
     Column("created", Double, nullable=False),
     Column("digest", LargeBinary, nullable=False),  # the token's SHA-256, which is enough for 256 random bits
 )
+
+calibrations = Table(
+    "calibrations",
+    metadata,
+    Column("camera", String, primary_key=True),
+    Column("revision", String, nullable=False),  # changes whenever what was fitted must be thrown away
+    Column("key", String, nullable=False),  # of the experts that it was fitted for; empty until it is
+    Column("created", Double, nullable=False),
+    Column("failure", String, nullable=False),
+)
+
+
+def _camera_column() -> Column[str]:
+    return Column("camera", ForeignKey("calibrations.camera", ondelete="CASCADE"), primary_key=True)
+
+
+calibration_faces = Table(
+    "calibration_faces",
+    metadata,
+    _camera_column(),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("stranger", Integer, nullable=False),
+    Column("size", Double, nullable=False),
+    Column("image", LargeBinary, nullable=False),
+    Column("resembles", ForeignKey("people.id", ondelete="CASCADE"), index=True),
+)
+
+calibration_models = Table(
+    "calibration_models",
+    metadata,
+    _camera_column(),
+    Column("part", String, primary_key=True),
+    Column("data", LargeBinary, nullable=False),  # named arrays, as .npz
+)
+
+calibration_templates = Table(
+    "calibration_templates",
+    metadata,
+    _camera_column(),
+    Column("person_id", ForeignKey("people.id", ondelete="CASCADE"), primary_key=True, index=True),
+    Column("samples", Integer, nullable=False),  # how many the person had then
+    Column("data", LargeBinary, nullable=False),  # an array for each expert, as .npz
+)
+
+explanations = Table(
+    "explanations",
+    metadata,
+    Column("decision_id", ForeignKey("decisions.id", ondelete="CASCADE"), primary_key=True),
+    Column("decision", LargeBinary, nullable=False),  # a facequorum.v1.Decision without names or ids
+    Column("verification", Boolean, nullable=False),
+    Column("reviewed", Boolean, nullable=False),
+    Column("truth", ForeignKey("people.id", ondelete="SET NULL"), index=True),
+)
+Index("ix_decisions_camera", decisions.c.camera, decisions.c.time)

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from facequorum.experts import Corpus
-from facequorum.experts.synthesis import turned
-from facequorum.vision import Array, Detector, PictureError, Portrait, degrade, find_faces, load, study, subject
+from facequorum.experts.adaptation.synthesis import turned
+from facequorum.vision import Array, Detector, PictureError, Portrait, assess, degrade, find_faces, load, subject
 from facequorum.vision.folders import people_in
 from facequorum.vision.head import Head
 from facequorum.vision.pose import Pose, pose_of
@@ -22,7 +22,7 @@ MAX_PHOTOS = 64
 
 
 @dataclass(frozen=True)
-class Sitter:
+class Subject:
     """One background person."""
 
     faces: list[Portrait]
@@ -35,21 +35,21 @@ def is_held_out(name: str) -> bool:
     return hashlib.sha256(name.encode()).digest()[0] % 3 == 0
 
 
-def read_sitters(folders: Iterable[tuple[Path, bool]], detector: Detector, progress: Progress) -> list[Sitter]:
+def read_subjects(folders: Iterable[tuple[Path, bool]], detector: Detector, progress: Progress) -> list[Subject]:
     """Each folder has a subfolder a person, and is either of tight crops or not. Unusable photos are passed over."""
     albums = [
         (name, paths, cropped) for folder, cropped in folders for name, paths in people_in(folder).items() if name
     ]
-    sitters = []
+    subjects = []
     for name, paths, cropped in progress(albums, "Aligning faces"):
         faces = []
         for path in paths[:MAX_PHOTOS]:
             with suppress(PictureError):
                 face = subject(find_faces(load(path), detector, cropped))
-                faces.append(study(face.crop, face.size))
+                faces.append(assess(face.crop, face.size))
         if faces:
-            sitters.append(Sitter(faces, cropped, is_held_out(name)))
-    return sitters
+            subjects.append(Subject(faces, cropped, is_held_out(name)))
+    return subjects
 
 
 def turn(head: Head, face: Portrait, rng: np.random.Generator, most: int) -> Array:
@@ -59,16 +59,16 @@ def turn(head: Head, face: Portrait, rng: np.random.Generator, most: int) -> Arr
     return turned(head, head.fit(face.crop, face.landmarks, rng.normal(0, 0.5, head.modes)), pose)
 
 
-def augment(sitters: Sequence[Sitter]) -> Corpus:
+def augment(subjects: Sequence[Subject]) -> Corpus:
     """Each face, its mirror image, and a copy of either as a poor camera would give it."""
     rng = np.random.default_rng(0)
     faces, people = [], []
-    for person, sitter in enumerate(sitters):
+    for person, sitter in enumerate(subjects):
         for face in sitter.faces:
             crops = [face.crop, face.crop[:, ::-1].copy()]
             if not sitter.cropped:
                 change = (degrade.shrink, degrade.relight, degrade.tighten)[rng.integers(3)]
                 crops.append(change(crops[rng.integers(2)], rng))
-            faces += [face, *map(study, crops[1:])]
+            faces += [face, *map(assess, crops[1:])]
             people += [person] * len(crops)
     return Corpus(faces, np.array(people))

@@ -10,13 +10,14 @@ from scipy.special import log_softmax
 from facequorum.committee import GatingNetwork
 from facequorum.committee.gates import network_inputs
 from facequorum.experts import Embedding
-from facequorum.experts.desk import ABSENT
+from facequorum.experts.matching.index import ABSENT
 from facequorum.vision import Array
 
-from ..cascade import stages
-from ..hearing import SHORTLIST, Sheet
-from ..rules import Rules
-from .rehearsal import Rehearsal
+from ..search.cascade import stages
+from ..search.fusion import FusionModel
+from ..search.scores import ScoreTable
+from ..search.search import SHORTLIST
+from .dev_scores import DevScores
 
 HIDDEN = 12
 DECAY = 4e-4
@@ -29,7 +30,7 @@ ABSENCE = 0.15
 """In a second copy of the data each expert is left out this often, so that the network can do without any of them."""
 
 
-def fit_rules(rehearsals: Sequence[Rehearsal]) -> Rules:
+def fit_fusion_model(rehearsals: Sequence[DevScores]) -> FusionModel:
     plain = [rehearsal for rehearsal in rehearsals if rehearsal.kind == "plain"]
     accuracy: dict[str, float] = {}
     strangers = []
@@ -42,11 +43,11 @@ def fit_rules(rehearsals: Sequence[Rehearsal]) -> Rules:
         accuracy = dict(zip(experts, rates.tolist(), strict=True)) | accuracy
         best = scores.mean(1).max(1)
         stranger &= best < best[stranger].mean() + SAME_PERSON * best[stranger].std()
-        strangers.append(Sheet(experts, conditions[stranger], np.empty(0), scores[stranger]))
-    return Rules(fit_network(rehearsals), accuracy, strangers)
+        strangers.append(ScoreTable(experts, conditions[stranger], np.empty(0), scores[stranger]))
+    return FusionModel(fit_network(rehearsals), accuracy, strangers)
 
 
-def fit_network(rehearsals: Sequence[Rehearsal]) -> GatingNetwork:
+def fit_network(rehearsals: Sequence[DevScores]) -> GatingNetwork:
     """Maximise the likelihood of the truth under a softmax over the candidates' merged scores and "none of them"."""
     experts = max((rehearsal.sheet.experts for rehearsal in rehearsals), key=len)
     rng = np.random.default_rng(0)
@@ -95,7 +96,7 @@ def _padded(scores: Array) -> Array:
     return np.pad(scores, ((0, 0), (0, 0), (0, SHORTLIST - scores.shape[2])), constant_values=ABSENT)
 
 
-def _answers(rehearsal: Rehearsal) -> Array:
+def _answers(rehearsal: DevScores) -> Array:
     """The index of each face's true candidate, or `SHORTLIST` if there is none."""
     matches = rehearsal.sheet.people == rehearsal.truth[:, None]
     return np.where(matches.any(1), matches.argmax(1), SHORTLIST)

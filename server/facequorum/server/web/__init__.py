@@ -1,6 +1,6 @@
 """The web port: the console's files, and the services over Connect and gRPC-Web."""
 
+from .endpoint import ConsoleEndpoint, WebSettings
 from .server import serving
-from .site import Site, WebSettings
 
-__all__ = ["Site", "WebSettings", "serving"]
+__all__ = ["ConsoleEndpoint", "WebSettings", "serving"]

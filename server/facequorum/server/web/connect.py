@@ -13,7 +13,7 @@ from connectrpc.request import RequestContext
 from connectrpc.server import ConnectASGIApplication, Endpoint
 from google.protobuf.json_format import MessageToDict, Parse
 
-from ..errors import Refusal
+from ..errors import ServiceError
 from ..gateway.calls import CODE_TRAILER, MAX_MESSAGE, SECONDS_LEFT, Procedure, status_of
 from ..gateway.limits import check_json
 
@@ -102,6 +102,6 @@ def _authorization(ctx: Context) -> str:
 def _as_connect_error(ctx: Context) -> Iterator[None]:
     try:
         yield
-    except Refusal as refusal:
-        ctx.response_trailers[CODE_TRAILER] = refusal.code
-        raise ConnectError(Code[status_of(refusal)], refusal.message) from None
+    except ServiceError as failure:
+        ctx.response_trailers[CODE_TRAILER] = failure.code
+        raise ConnectError(Code[status_of(failure)], failure.message) from None

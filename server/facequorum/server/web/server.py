@@ -9,7 +9,7 @@ import uvicorn
 
 from ..gateway.calls import Procedure
 from .connect import Connect
-from .site import Site
+from .endpoint import ConsoleEndpoint
 
 RENEWAL_SECONDS = 60.0
 _POLICY = (
@@ -37,21 +37,21 @@ _TYPES = {  # not from `mimetypes`, which believes whatever the machine's regist
 }
 
 
-class Front:
+class ConsoleApp:
     """The ASGI application."""
 
-    def __init__(self, site: Site, procedures: Sequence[Procedure]) -> None:
-        self._site, self._connect = site, Connect(procedures)
-        folder = site.settings.files
+    def __init__(self, endpoint: ConsoleEndpoint, procedures: Sequence[Procedure]) -> None:
+        self._endpoint, self._connect = endpoint, Connect(procedures)
+        folder = endpoint.settings.files
         self._files = {f"/{p.relative_to(folder).as_posix()}": p for p in folder.rglob("*") if p.suffix[1:] in _TYPES}
         self._files["/"] = folder / "index.html"
-        if site.authority:
-            self._files["/facequorum.crt"] = site.authority.certificate
+        if endpoint.authority:
+            self._files["/facequorum.crt"] = endpoint.authority.certificate
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         headers = {name.decode("latin-1"): value.decode("latin-1").lower() for name, value in scope["headers"]}
         host = headers.get("host", "")
-        if not self._site.answers_to(host):
+        if not self._endpoint.answers_to(host):
             await _answer(send, 403, b"This server does not go by that name. If it should, give it as --web-host.\n")
         elif headers.get("origin", f"https://{host}") not in (f"{scope['scheme']}://{host}", f"https://{host}"):
             await _answer(send, 403, b"Other sites may not call this server.\n")
@@ -64,10 +64,12 @@ class Front:
 
 
 @asynccontextmanager
-async def serving(site: Site, procedures: Sequence[Procedure], drain_seconds: int) -> AsyncIterator[None]:
+async def serving(
+    endpoint: ConsoleEndpoint, procedures: Sequence[Procedure], drain_seconds: int
+) -> AsyncIterator[None]:
     """Serves on the running loop while the block runs."""
     config = uvicorn.Config(
-        Front(site, procedures),
+        ConsoleApp(endpoint, procedures),
         lifespan="off",
         ws="none",
         log_config=None,
@@ -79,10 +81,13 @@ async def serving(site: Site, procedures: Sequence[Procedure], drain_seconds: in
         timeout_graceful_shutdown=drain_seconds,
     )
     config.load()
-    config.ssl = site.tls
+    config.ssl = endpoint.tls
     server = uvicorn.Server(config)
     server.capture_signals = nullcontext  # type: ignore[method-assign,assignment]  # `serve` has the signals
-    running, renewing = asyncio.create_task(server.serve([site.socket])), asyncio.create_task(_keep_renewed(site))
+    running, renewing = (
+        asyncio.create_task(server.serve([endpoint.socket])),
+        asyncio.create_task(_keep_renewed(endpoint)),
+    )
     try:
         yield
     finally:
@@ -91,10 +96,10 @@ async def serving(site: Site, procedures: Sequence[Procedure], drain_seconds: in
         await running
 
 
-async def _keep_renewed(site: Site) -> None:
-    while site.authority:
+async def _keep_renewed(endpoint: ConsoleEndpoint) -> None:
+    while endpoint.authority:
         await asyncio.sleep(RENEWAL_SECONDS)
-        site.renew()
+        endpoint.renew()
 
 
 async def _answer(send: Any, status: int, body: bytes, kind: str = "text/plain") -> None:

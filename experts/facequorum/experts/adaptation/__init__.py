@@ -1,0 +1,1 @@
+"""Adapting experts to a camera: its capture conditions, synthetic faces in them, and transfer learning."""

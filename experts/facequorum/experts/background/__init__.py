@@ -1,0 +1,1 @@
+"""The background model: what is known about faces in general."""

@@ -1,0 +1,77 @@
+"""The background model's file: named arrays in a zip, and nothing that runs."""
+
+import io
+import zipfile
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from facequorum.vision import Array, Portrait, assess, decode_crop, encode_crop
+from facequorum.vision.head import Head
+
+from ..adaptation.domains import Domain, unpack_domains
+from ..adaptation.synthesis import Synthesiser
+from ..base import Arrays
+
+SHIPPED = Path(__file__).with_name("background.npz")
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Background:
+    sections: dict[str, Arrays]
+    """One for each expert, `synthetic` for the pictures of nobody, `committee` for the gate, `head` for the morphable
+    model, and `domains` for the conditions that faces are synthesised in where no camera is calibrated."""
+
+    @classmethod
+    def load(cls, path: Path = SHIPPED) -> "Background":
+        sections: dict[str, dict[str, Array]] = {}
+        try:
+            with np.load(path, allow_pickle=False) as file:
+                if file["file/format"] != FORMAT:
+                    raise ValueError(f"its format is {file['file/format']}, and this version reads {FORMAT}")
+                for key in file:
+                    section, name = key.split("/")
+                    sections.setdefault(section, {})[name] = file[key]
+        except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
+            raise ValueError(f"{path} is not a usable background model: {error}") from error
+        return cls(dict(sections))
+
+    def save(self, path: Path) -> None:
+        """The same arrays always give the same bytes."""
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w") as archive:
+            for section, arrays in sorted((self.sections | {"file": {"format": np.array(FORMAT)}}).items()):
+                for name, array in sorted(arrays.items()):
+                    content = io.BytesIO()
+                    np.save(content, array, allow_pickle=False)
+                    entry = zipfile.ZipInfo(f"{section}/{name}.npy")
+                    archive.writestr(entry, content.getvalue(), zipfile.ZIP_DEFLATED)
+        path.write_bytes(packed.getvalue())
+
+    @cached_property
+    def head(self) -> Arrays:
+        """It is not fitted on photos, so a file without one uses ours."""
+        return self.sections.get("head") or Background.load().sections["head"]
+
+    @cached_property
+    def domains(self) -> list[Domain]:
+        return unpack_domains(self.sections["domains"]) if "domains" in self.sections else []
+
+    @cached_property
+    def synthesiser(self) -> Synthesiser:
+        return Synthesiser(Head(self.head), self.domains, self.synthetic_faces())
+
+    def synthetic_faces(self) -> list[Portrait]:
+        return self._synthetic_faces
+
+    @cached_property
+    def _synthetic_faces(self) -> list[Portrait]:
+        pictures = self.sections["synthetic"]
+        return [assess(decode_crop(pictures[name].tobytes())) for name in sorted(pictures)]
+
+
+def pack_faces(crops: list[Array]) -> Arrays:
+    return {f"{i:04}": np.frombuffer(encode_crop(crop, lossless=False), np.uint8) for i, crop in enumerate(crops)}

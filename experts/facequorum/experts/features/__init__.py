@@ -1,0 +1,1 @@
+"""Views of a face and subspace projections, which several methods share."""

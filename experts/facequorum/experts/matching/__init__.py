@@ -1,0 +1,1 @@
+"""One expert's templates, and the normalisation of its scores."""

@@ -1,0 +1,1 @@
+"""The experts, one method to a module."""

@@ -1,0 +1,52 @@
+"""Our own small convolutional network, taught on faces rendered from every side. `tools/networks` trains it."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from facequorum.vision import Array, Portrait
+from facequorum.vision.runtime import open_session
+
+from ..base import Arrays, Corpus, Expert
+from ..descriptors import unit
+
+MODEL = Path(__file__).with_name("convnet.onnx")
+WINDOW = 64
+FAMILIAR = 1.2
+"""The network's output is shorter than this for faces unlike any that it has seen, and their scores shrink with it."""
+
+
+def window(crop: Array) -> Array:
+    return cv2.resize(crop, (WINDOW, WINDOW), interpolation=cv2.INTER_AREA)
+
+
+class Convnet(Expert):
+    name = "convnet"
+    needs_model = pose_models = True
+
+    def __init__(self, model: Arrays) -> None:
+        self._session = open_session(MODEL.read_bytes())
+
+    @classmethod
+    def fit(cls, corpus: Corpus) -> Arrays:
+        """It learns nothing here. Its digest makes templates depend on the file."""
+        return {"digest": np.frombuffer(hashlib.sha256(MODEL.read_bytes()).digest(), np.uint8)}
+
+    def glance(self, faces: Sequence[Portrait]) -> Array:
+        return self._embed(np.stack([window(face.crop) for face in faces]))
+
+    def look_again(self, faces: Sequence[Portrait], glanced: Array) -> Array:
+        both = glanced + self._embed(np.stack([cv2.flip(window(face.crop), 1) for face in faces]))
+        return unit(both) * np.linalg.norm(glanced, axis=1, keepdims=True)
+
+    def describe(self, faces: Sequence[Portrait]) -> Array:
+        return self.look_again(faces, self.glance(faces))
+
+    def _embed(self, windows: Array) -> Array:
+        out = self._session.run(None, {"pixels": windows.transpose(0, 3, 1, 2).astype(np.float32, order="C")})[0]
+        halves = out.reshape(len(out), 2, -1)  # which count alike
+        sureness = np.minimum(np.linalg.norm(halves, axis=2).mean(1, keepdims=True) / FAMILIAR, 1)
+        return unit(unit(halves).reshape(len(out), -1)) * sureness

@@ -1,0 +1,96 @@
+"""A pretrained ArcFace-style network on ONNX Runtime."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+import onnxruntime
+
+from facequorum.vision import Array, Portrait
+from facequorum.vision.degrade import relight
+from facequorum.vision.geometry import FACE_CENTRE, MARGIN, Similarity, warp
+from facequorum.vision.runtime import open_session
+
+from ..base import Arrays, Expert
+from ..descriptors import unit
+from .quantising import quantised
+
+log = logging.getLogger(__name__)
+
+PROVIDERS = ("CUDAExecutionProvider", "ROCMExecutionProvider", "DmlExecutionProvider", "CPUExecutionProvider")
+MAX_DRIFT = 0.02
+"""Of a quantised copy: its squared error, as a share of the squared distance between different people."""
+_CLOSER = Similarity(1.08, -0.08 * FACE_CENTRE)
+"""The second, mirrored look is also a little closer, which averages out more of the network's noise."""
+
+
+@dataclass(frozen=True)
+class Embedder:
+    """An ONNX model that takes (RGB pixel - mean) * scale, 1 x 3 x 112 x 112."""
+
+    network: bytes
+    mean: float
+    scale: float
+    impostor_cosine: float
+
+    def arrays(self) -> Arrays:
+        settings = np.array([self.mean, self.scale, self.impostor_cosine], float)
+        return {"network": np.frombuffer(self.network, np.uint8), "settings": settings}
+
+
+class Embedding(Expert):
+    """Scores are minus the logarithm of a distance, so stretching an embedder's space only shifts them."""
+
+    name = "embedding"
+    pose_models = True
+
+    def __init__(self, model: Arrays) -> None:
+        installed = [provider for provider in PROVIDERS if provider in onnxruntime.get_available_providers()]
+        self._network = model["network"]
+        self._session = open_session(self._network.tobytes(), installed)
+        self._is_warm = False
+        self._input = self._session.get_inputs()[0].name
+        self._mean, self._scale, cosine = model["settings"].tolist()
+        self._least_distance = 0.02 * (1 - cosine)
+        self.impostor_score = float(self._score(np.array(cosine)))
+
+    def embed(self, crop: Array, session: Any = None) -> Array:
+        # One picture a run: some files fix the batch size, and a CPU thread gains nothing from more.
+        return unit((session or self._session).run(None, self._feed(crop))[0].ravel())
+
+    def warm_up(self, faces: Sequence[Portrait]) -> None:
+        """Change to a copy in 8-bit integers, which is up to three times as quick, if that proves to agree."""
+        if self._is_warm or self._session.get_providers() != ["CPUExecutionProvider"]:
+            return
+        rng, self._is_warm = np.random.default_rng(0), True
+        crops = [relight(face.crop, rng) if index % 3 else face.crop for index, face in enumerate(faces[:48])]
+        try:
+            quick = open_session(quantised(self._network, [self._feed(crop) for crop in crops[::2]]))
+            exact, rough = (np.stack([self.embed(crop, each) for crop in crops[1::2]]) for each in (None, quick))
+        except Exception as error:  # the quantiser refuses some graphs, with errors of many types
+            log.info("The embedder cannot be quantised, and runs as it is: %s", error)
+            return
+        if ((exact - rough) ** 2).sum(1).mean() < MAX_DRIFT * 2 * exact.var(0).sum():
+            self._session = quick
+
+    def glance(self, faces: Sequence[Portrait]) -> Array:
+        return np.stack([self.embed(face.crop) for face in faces])
+
+    def look_again(self, faces: Sequence[Portrait], glanced: Array) -> Array:
+        return unit(glanced + np.stack([self.embed(cv2.flip(warp(face.crop, _CLOSER), 1)) for face in faces]))
+
+    def describe(self, faces: Sequence[Portrait]) -> Array:
+        return self.look_again(faces, self.glance(faces))
+
+    def compare(self, features: Array, templates: Array) -> Array:
+        return self._score(features @ templates.T)
+
+    def _feed(self, crop: Array) -> dict[str, Array]:
+        pixels = np.array([cv2.split(crop[MARGIN:-MARGIN, MARGIN:-MARGIN])], np.float32)
+        return {self._input: (pixels - self._mean) * self._scale}
+
+    def _score(self, cosine: Array) -> Array:
+        return -np.log((1 - cosine).clip(0) + self._least_distance)

@@ -1,0 +1,37 @@
+"""Fisherface (Belhumeur and colleagues): PCA, then LDA, here of Gabor magnitudes.
+
+The discriminants come from the background people, so one photo of an enrolled person is enough.
+"""
+
+import numpy as np
+
+from facequorum.vision import Array, Portrait
+
+from ..adaptation.transfer import Objective, Transferable, lda_objective
+from ..base import Arrays, Corpus
+from ..descriptors import gabor_jets
+from ..features.subspace import pca_lda, scatter
+from ..features.views import frontal, local_contrast
+
+
+class Fisherface(Transferable):
+    name = "fisherface"
+
+    def __init__(self, model: Arrays) -> None:
+        super().__init__(model)
+        # A background model need not have these. Every axis then counts alike.
+        self._scatter = model.get("scatter", np.ones((2, self._subspace.basis.shape[1]), np.float32))
+
+    @staticmethod
+    def inputs(face: Portrait) -> Array:
+        return np.sqrt(gabor_jets(local_contrast(frontal(face)), step=4))
+
+    @classmethod
+    def fit(cls, corpus: Corpus) -> Arrays:
+        rows = corpus.table(cls.inputs)
+        subspace = pca_lda(rows, corpus.people, 1000, 384)
+        diagonals = [matrix.diagonal() for matrix in scatter(subspace.project(rows), corpus.people)]
+        return subspace.pack() | {"scatter": np.array(diagonals, np.float32)}
+
+    def objective(self) -> Objective:
+        return lda_objective(*map(np.diag, self._scatter))

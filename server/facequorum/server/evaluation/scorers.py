@@ -1,0 +1,116 @@
+"""What the committee, and each system that it is compared with, makes of a face."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import cast
+
+import numpy as np
+
+from facequorum import vision
+from facequorum.committee.feedback import FeedbackStats
+from facequorum.committee.thresholds import ImpostorTail
+from facequorum.v1 import committee_pb2 as pb
+from facequorum.vision import Array
+
+from ..engine import Engine
+from ..recognition.requests import Probe, RecognitionRequest, RecognitionResult
+from .protocols import Row
+
+GATES = {"network": pb.GATE_KIND_NETWORK, "static": pb.GATE_KIND_STATIC, "counted": pb.GATE_KIND_COUNTED}
+MAX_CLAIMS = 500
+"""Verification is measured on each face's claims to be this many people: everyone, or else the likeliest."""
+
+
+@dataclass(frozen=True)
+class SystemResult:
+    """What one system made of one face. Scores are on the scale of thresholds."""
+
+    best: str = ""
+    score: float = -np.inf
+    named: bool = False
+    rank: float = np.inf
+    """The true person's, from 1."""
+    true_claim: float = -np.inf
+    false_claims: Array = field(default_factory=lambda: np.empty(0))
+    """Scores in verification. -inf is a claim refused unseen."""
+
+
+@dataclass(frozen=True)
+class ProbeResult:
+    row: Row
+    decision: pb.Decision | None = None
+    """The committee's, exactly as `serve` would give it. None if no face was found."""
+    opinions: dict[str, SystemResult] = field(default_factory=dict)
+    """By system: `committee`, `average`, `gates/NAME` and `experts/NAME`."""
+    picture: bytes = b""
+
+
+class CommitteeScorer:
+    """Puts faces to the engine."""
+
+    def __init__(self, engine: Engine, camera: str) -> None:
+        self._engine, self._camera = engine, camera
+
+    def hear(self, faces: Sequence[tuple[Row, Probe]]) -> Iterator[ProbeResult]:
+        answers = cast(
+            list[RecognitionResult],
+            self._engine.vote([RecognitionRequest([probe], self._camera) for _, probe in faces]),
+        )
+        for (row, probe), answer in zip(faces, answers, strict=True):
+            (decision,) = answer.decisions
+            best = decision.candidates[0]
+            opinion = SystemResult(
+                best.name, best.score, decision.HasField("person"), 1 if best.name == row.person else 2
+            )
+            yield ProbeResult(
+                row, decision, {"committee": opinion}, vision.encode_crop(probe.portrait.crop, lossless=False)
+            )
+
+
+class BaselineScorer(CommitteeScorer):
+    """Also scores each face against everyone again, for verification and for each system that it is compared with."""
+
+    def __init__(self, engine: Engine, camera: str) -> None:
+        super().__init__(engine, camera)
+        experts, rules = engine.experts, engine.rules
+        unknowing = FeedbackStats.gather([], experts, 0)
+        systems = {
+            f"gates/{name}": (experts, pb.Terms(gate=gate, weights=rules.weights(gate, experts, unknowing).tolist()))
+            for name, gate in GATES.items()
+        }
+        systems["average"] = experts, pb.Terms(weights=[1] * len(experts))
+        systems |= {f"experts/{expert}": ([expert], pb.Terms(weights=[1])) for expert in experts}
+        site = engine.gallery.assembly.site(camera)
+        self._site, trial = (site.key, site.trial) if site else ("", engine.gallery.assembly.trial())
+        self._systems = {name: (who, terms, rules.tail(terms, who, trial)) for name, (who, terms) in systems.items()}
+        self._own = next(f"gates/{name}" for name, gate in GATES.items() if gate == engine.policy.gate)
+
+    def hear(self, faces: Sequence[tuple[Row, Probe]]) -> Iterator[ProbeResult]:
+        if not faces:
+            return
+        engine = self._engine
+        sheet = engine.gallery.assembly.poll([probe.portrait for _, probe in faces], self._site, MAX_CLAIMS)
+        merged = {name: engine.rules.merge(terms, who, sheet)[0] for name, (who, terms, _) in self._systems.items()}
+        for index, ((row, probe), case) in enumerate(zip(faces, super().hear(faces), strict=True)):
+            names = np.array([engine.gallery.by_id[person].name for person in sheet.people[index]])
+            opinions = {
+                name: self._opinion(merged[name][index], tail, names, row, bool(probe.veto))
+                for name, (_, _, tail) in self._systems.items()
+            }
+            heard, own = case.opinions["committee"], opinions[self._own]
+            rank = max(own.rank, 2) if heard.rank > 1 else 1
+            opinions["committee"] = replace(heard, rank=rank, true_claim=own.true_claim, false_claims=own.false_claims)
+            yield replace(case, opinions=opinions)
+
+    def _opinion(self, merged: Array, tail: ImpostorTail, names: Array, row: Row, vetoed: bool) -> SystemResult:
+        people = len(self._engine.gallery.by_id)
+        score, own = (merged.max() - tail.location) / tail.decade, (names == row.person) & (row.role == "probe")
+        claims = np.where(vetoed, -np.inf, (merged - tail.for_claims(people).location) / tail.decade)
+        return SystemResult(
+            best=str(names[merged.argmax()]),
+            score=float(score),
+            named=bool(score >= -np.log10(self._engine.policy.identify_rate) and not vetoed),
+            rank=float((merged >= merged[own][0]).sum()) if own.any() else np.inf,
+            true_claim=float(claims[own].max(initial=-np.inf)),
+            false_claims=claims[~own].astype(np.float16),
+        )

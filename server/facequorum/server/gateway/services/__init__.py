@@ -1,0 +1,1 @@
+"""One handler for each gRPC service. Every transport calls the same handlers."""

@@ -1,0 +1,39 @@
+"""KeyService."""
+
+from asyncio import shield
+
+from facequorum.common.errors import Code
+from facequorum.v1 import keys_pb2 as pb
+
+from ...errors import ServiceError
+from ...recognition.validation import check_id, clean_name
+from ...store import Key
+from ..access import Access, Caller
+
+
+class KeyService:
+    """A change is shielded, so that a caller who hangs up cannot leave the store and the live keys apart."""
+
+    descriptor = pb.DESCRIPTOR.services_by_name["KeyService"]
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+
+    async def CreateKey(self, request: pb.CreateKeyRequest, caller: Caller) -> pb.CreateKeyResponse:
+        if request.role not in (pb.ROLE_DEVICE, pb.ROLE_ENROLLER, pb.ROLE_ADMIN):
+            raise ServiceError(Code.INVALID_REQUEST, "A key needs a role.")
+        key, token = await shield(
+            self._access.create(clean_name(request.name), request.role, check_id(request.request_id), caller)
+        )
+        return pb.CreateKeyResponse(key=_message(key), token=token)
+
+    async def ListKeys(self, request: pb.ListKeysRequest, caller: Caller) -> pb.ListKeysResponse:
+        return pb.ListKeysResponse(keys=map(_message, self._access.keys()))
+
+    async def RevokeKey(self, request: pb.RevokeKeyRequest, caller: Caller) -> pb.RevokeKeyResponse:
+        await shield(self._access.revoke(clean_name(request.name), caller))
+        return pb.RevokeKeyResponse()
+
+
+def _message(key: Key) -> pb.Key:
+    return pb.Key(name=key.name, role=pb.Role.Name(key.role), created=key.created, key_id=key.id)

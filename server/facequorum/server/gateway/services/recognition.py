@@ -1,0 +1,102 @@
+"""RecognitionService."""
+
+from asyncio import gather, to_thread
+from collections.abc import AsyncIterator
+from functools import partial
+
+from facequorum.common.errors import Code, CodedError
+from facequorum.v1 import face_pb2
+from facequorum.v1 import recognition_pb2 as pb
+from facequorum.vision import Detector
+from facequorum.vision.faces import MAX_FACES
+
+from ...engine import Engine
+from ...errors import ServiceError
+from ...recognition.requests import RecognitionResult
+from ...recognition.validation import check_id, clean_name
+from ..access import Caller
+from ..batcher import Batcher
+from ..calls import SECONDS_LEFT
+from ..parsing import read_query
+from ..snapshots import Snapshots
+
+MAX_QUERIES = 64
+_PHOTO_COST, _BYTES_A_FACE = 2, 100_000
+"""How much work a photo is taken to be, in aligned faces, before it has been opened."""
+
+
+class RecognitionService:
+    descriptor = pb.DESCRIPTOR.services_by_name["RecognitionService"]
+
+    def __init__(
+        self, engine: Engine, batcher: Batcher, detector: Detector, detector_model: bytes, snapshots: Snapshots
+    ) -> None:
+        self._engine, self._batcher, self._detector, self._detector_model = engine, batcher, detector, detector_model
+        self._snapshots = snapshots
+
+    async def Vote(self, request: pb.VoteRequest, caller: Caller) -> pb.VoteResponse:
+        answer = await self._ask(request.query, caller)
+        return pb.VoteResponse(polls=answer.polls, terms=answer.terms)
+
+    async def StreamVotes(
+        self, requests: AsyncIterator[pb.StreamVotesRequest], caller: Caller
+    ) -> AsyncIterator[pb.StreamVotesResponse]:
+        async for request in requests:
+            yield await self._votes_or_error(request.query, caller)
+
+    async def BatchVote(self, request: pb.BatchVoteRequest, caller: Caller) -> pb.BatchVoteResponse:
+        if len(request.queries) > MAX_QUERIES:
+            raise ServiceError(Code.INVALID_REQUEST, f"Send at most {MAX_QUERIES} queries at once.")
+        return pb.BatchVoteResponse(answers=await gather(*(self._votes_or_error(q, caller) for q in request.queries)))
+
+    async def Decide(self, request: pb.DecideRequest, caller: Caller) -> pb.DecideResponse:
+        return pb.DecideResponse(decisions=(await self._ask(request.query, caller)).decisions)
+
+    async def Report(self, request: pb.ReportRequest, caller: Caller) -> pb.ReportResponse:
+        if len(request.outcomes) > MAX_FACES:
+            raise ServiceError(Code.INVALID_REQUEST, f"Report at most {MAX_FACES} outcomes at once.")
+        names = (
+            self._engine.report(check_id(each.decision_id), each.person_id, caller.confined_to)
+            for each in request.outcomes
+        )
+        return pb.ReportResponse(names=await to_thread(list, names))
+
+    async def Feedback(self, request: pb.FeedbackRequest, caller: Caller) -> pb.FeedbackResponse:
+        if not (request.stranger or request.name):
+            raise ServiceError(Code.INVALID_REQUEST, "Feedback must give a name, or say that it was a stranger.")
+        name = None if request.stranger else clean_name(request.name)
+        camera = await to_thread(self._engine.feedback, check_id(request.decision_id), name, caller.confined_to)
+        return pb.FeedbackResponse(camera=camera, trust=await to_thread(self._engine.trust, camera))
+
+    async def GetGate(self, request: pb.GetGateRequest, caller: Caller) -> pb.GetGateResponse:
+        return pb.GetGateResponse(gate=self._engine.gate)
+
+    async def GetDetector(self, request: pb.GetDetectorRequest, caller: Caller) -> pb.GetDetectorResponse:
+        return pb.GetDetectorResponse(model=self._detector_model)
+
+    async def _votes_or_error(self, query: pb.Query, caller: Caller) -> pb.StreamVotesResponse:
+        try:
+            answer = await self._ask(query, caller)
+        except CodedError as error:
+            return pb.StreamVotesResponse(error=face_pb2.Error(code=error.code, message=error.message))
+        return pb.StreamVotesResponse(votes=pb.VoteResponse(polls=answer.polls, terms=answer.terms))
+
+    async def _ask(self, query: pb.Query, caller: Caller) -> RecognitionResult:
+        if len(query.faces) > MAX_FACES:
+            raise ServiceError(Code.INVALID_REQUEST, f"Send at most {MAX_FACES} faces at once.")
+        cost = len(query.faces) or min(_PHOTO_COST + query.ByteSize() // _BYTES_A_FACE, MAX_FACES)
+        read = partial(read_query, query, self._detector, caller.key.id)
+        question, answer = await self._batcher.ask(read, caller.key.id, cost, SECONDS_LEFT.get())
+        self._snapshots.keep(question, answer)
+        if not caller.is_admin:
+            _hide_names(answer)
+        return answer
+
+
+def _hide_names(answer: RecognitionResult) -> None:
+    """A device learns a name only for a person who was accepted."""
+    for poll, decision in zip(answer.polls, answer.decisions, strict=True):
+        for candidate in (*decision.candidates, *(vote.choice for vote in decision.votes)):
+            candidate.name = decision.person.name if candidate.person_id == decision.person.person_id else ""
+        for candidate in poll.candidates:
+            candidate.name = ""

@@ -1,0 +1,1 @@
+"""The pretrained networks: reading a models folder, and downloading the default one."""

@@ -1,0 +1,1 @@
+"""The enrolled people, and the operations on them: enrolment, recognition and feedback."""

@@ -1,0 +1,75 @@
+"""What callers send, checked and made ready: names, rates and faces."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from facequorum import vision
+from facequorum.common.errors import Code
+from facequorum.v1 import committee_pb2, face_pb2
+from facequorum.v1 import committee_pb2 as pb
+
+from ..errors import ServiceError
+from ..store import StoredSample
+from .quality import ADVICE, rejection
+from .validation import MAX_ID
+
+
+@dataclass(frozen=True)
+class Probe:
+    portrait: vision.Portrait
+    box: face_pb2.Box
+    size: float
+
+    @classmethod
+    def of_face(cls, face: vision.Face) -> "Probe":
+        return cls(vision.assess(face.crop, face.size), face_pb2.Box(**face.box._asdict()), face.size)
+
+    @property
+    def veto(self) -> committee_pb2.Reason:
+        """Why the face is too poor to be given a name, if it is."""
+        return rejection(self.portrait, self.size)
+
+
+@dataclass(frozen=True)
+class RecognitionRequest:
+    """One picture's faces."""
+
+    probes: Sequence[Probe]
+    camera: str = ""
+    claimed_name: str = ""
+    gate: committee_pb2.GateKind = committee_pb2.GATE_KIND_UNSPECIFIED
+    caller: str = ""
+    all_votes: bool = False
+    rate: float = 0.0
+    """The false-alarm rate at which the caller will decide, if not the server's."""
+
+
+@dataclass(frozen=True)
+class NewSample:
+    stored: StoredSample
+    portrait: vision.Portrait
+
+    @classmethod
+    def of(cls, probe: Probe, digest: bytes) -> "NewSample":
+        if len(digest) > MAX_ID:
+            raise ServiceError(Code.INVALID_REQUEST, f"A source digest must be at most {MAX_ID} bytes.")
+        if probe.veto:
+            raise ServiceError(Code.POOR_FACE, ADVICE[probe.veto])
+        return cls(StoredSample(digest, probe.size, vision.encode_crop(probe.portrait.crop)), probe.portrait)
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The operator's choices."""
+
+    gate: pb.GateKind = pb.GATE_KIND_NETWORK
+    identify_rate: float = 0.01
+    verify_rate: float = 0.001
+
+
+@dataclass(frozen=True)
+class RecognitionResult:
+    polls: list[pb.Poll]
+    terms: pb.Terms
+    decisions: list[pb.Decision]
+    """What a client that merges by the book will conclude."""

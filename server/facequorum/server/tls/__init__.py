@@ -1,0 +1,1 @@
+"""Certificates for gRPC and for the console."""
