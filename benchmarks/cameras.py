@@ -17,7 +17,7 @@ from facequorum.client.watch import Camera
 from facequorum.server.evaluation import read_protocols
 from facequorum.vision.video import Source
 from tools.testkit.cameras import film, mjpeg_camera, publisher, rtsp_server
-from tools.testkit.datasets import SHARED, orl_people
+from tools.testkit.datasets import SHARED, orl_people, sface_folder
 from tools.testkit.processes import COMMAND, Server
 from tools.testkit.relay import Relay
 
@@ -27,7 +27,7 @@ KNOWN, STRANGER = ORL["s5"][4], ORL["s40"][0]
 
 
 def serving(folder, with_models=True):
-    return Server(folder, "--models", SHARED / "models" if with_models else folder)
+    return Server(folder, "--models", sface_folder() if with_models else folder)
 
 
 def enrol_orl(client):

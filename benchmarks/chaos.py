@@ -37,10 +37,10 @@ from facequorum.server.models.manifest import read_folder
 from facequorum.server.recognition.requests import NewSample, Probe
 from facequorum.server.store import Database, PeopleStore, Person
 from facequorum.v1 import committee_pb2, face_pb2, gallery_pb2, recognition_pb2
-from tools.testkit.datasets import SHARED
+from tools.testkit.datasets import SHARED, sface_folder
 from tools.testkit.processes import Node, Server, all_ended, free_port, wait_for
 
-MODELS = ("--models", SHARED / "models")
+MODELS = ("--models", sface_folder())
 OTHERS = 100
 """As many strangers, and as many people again who come and go."""
 BACK_WITHIN = 15.0
@@ -49,7 +49,7 @@ PATIENCE = 600
 
 def build(cache: Path, people: int) -> None:
     """A store of people from LFW, one photo each, and others' aligned faces. The server makes the templates."""
-    detector = vision.open_detector(read_folder(SHARED / "models").detector)
+    detector = vision.open_detector(read_folder(sface_folder()).detector)
 
     def faces(part):
         for folder in sorted((SHARED / "data/lfw" / part).iterdir()):

@@ -11,7 +11,7 @@ from facequorum.server.models.manifest import read_folder
 from facequorum.server.recognition.requests import Policy, Probe
 from facequorum.server.search.pool import LocalPool
 from facequorum.server.training.cache import CachedExpert
-from tools.testkit.datasets import SHARED, orl_people
+from tools.testkit.datasets import SHARED, STANDIN_FOLDER, orl_people, sface_folder
 from tools.testkit.engines import LocalEngine
 from tools.testkit.processes import Server, program
 
@@ -26,14 +26,26 @@ def orl():
 
 @pytest.fixture(scope="session")
 def shared():
-    if not (SHARED / "models").is_dir():
+    if not SHARED.is_dir():
         pytest.skip("needs the research data and test models in ../shared, which are not part of the project")
     return SHARED
 
 
 @pytest.fixture(scope="session")
-def models(shared):
-    return read_folder(shared / "models")
+def models_folder(shared):
+    """YuNet and SFace, as users have them."""
+    return sface_folder()
+
+
+@pytest.fixture(scope="session")
+def models(models_folder):
+    return read_folder(models_folder)
+
+
+@pytest.fixture(scope="session")
+def standin_models(shared):
+    """YuNet and a second embedder, whose scores lie on another scale than SFace's."""
+    return read_folder(STANDIN_FOLDER)
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ from benchmarks.accuracy import studies
 from benchmarks.accuracy.studies import COLUMNS, figure, one_thread
 from benchmarks.report import DOCS, publish
 from facequorum.server.evaluation.metrics import percent, tabulate
-from tools.testkit.embedders import KINDS
+from tools.testkit.embedders import KINDS, SFACE
 
 PROTOCOLS = ["lfw-1", "lfw-5", "orl-1", "orl-5", "orl-open", "yale-1", "yaleb-1", "lfw-far", "frmdb-pose", "frmdb-cctv"]
 OPEN = ["lfw-1", "lfw-5", "orl-open", "lfw-far"]
@@ -58,7 +58,7 @@ def main():
 
 
 def write(results):
-    def ours(name, kind="as it is"):
+    def ours(name, kind=SFACE):
         return results[studies.ours, name, kind]
 
     def table(name, headers, rows):

@@ -21,12 +21,11 @@ from facequorum.server.engine import Engine
 from facequorum.server.evaluation import Row
 from facequorum.server.evaluation.metrics import Outcomes, percent
 from facequorum.server.evaluation.scorers import GATES, ProbeResult, SystemResult
-from facequorum.server.models.manifest import Models, read_folder
 from facequorum.server.recognition.requests import NewSample, Policy, Probe, RecognitionRequest
 from facequorum.server.search.pool import LocalPool
 from facequorum.server.training.cache import CachedExpert
-from tools.testkit.datasets import SHARED
-from tools.testkit.embedders import reshaped
+from tools.testkit.datasets import SHARED, sface_folder
+from tools.testkit.embedders import SFACE, models_of
 
 COVERS = {"eyes": (0.26, 0.48), "mouth": (0.6, 1.0)}
 """From and to, down a face's box."""
@@ -38,19 +37,13 @@ def protocol(name):
     return evaluation.read_protocols(SHARED / f"data/{name}.csv")[0]
 
 
-def models(kind):
-    """None for no models, or one of `other_embedders.KINDS`."""
-    shared = read_folder(SHARED / "models")
-    return replace(shared, embedder=reshaped(shared.embedder, kind)) if kind else Models()
-
-
 def measure(protocols, kind, cropped=False, compared=True):
-    run = evaluation.run(protocols, models(kind), Background.load(), Policy(), cropped, compared=compared)
+    run = evaluation.run(protocols, models_of(kind), Background.load(), Policy(), cropped, compared=compared)
     return evaluation.summarise(run)
 
 
 def ours(name, kind):
-    return measure([protocol(name)], kind, name.startswith("yaleb"), compared=kind in (None, "as it is"))
+    return measure([protocol(name)], kind, name.startswith("yaleb"), compared=kind in (None, SFACE))
 
 
 def small_galleries(size, kind):
@@ -68,7 +61,7 @@ def small_galleries(size, kind):
 
 def covered(name, part, kind):
     """The probes' photos have a black bar painted on them before detection. Strangers are left out."""
-    detector, rows = vision.open_detector(models("as it is").detector), []
+    detector, rows = vision.open_detector(models_of(SFACE).detector), []
     with tempfile.TemporaryDirectory() as scratch:
         for index, row in enumerate(protocol(name)):
             if row.role == "probe":
@@ -86,13 +79,13 @@ def orl_split():
     """The split of the bob.db.atnt package. Its background people are not used."""
     photos = [row for row in protocol("orl-1") if int(row.person[1:]) not in ORL_BACKGROUND]
     rows = [Row("enroll" if int(r.path.stem) in (2, 4, 5, 7, 9) else "probe", r.person, r.path) for r in photos]
-    return measure([rows], "as it is")
+    return measure([rows], SFACE)
 
 
 def peer(which, names, dlib_python):
     """A rival's figures on each protocol. A person's score is that of their best photo."""
     protocols = {name: [row for row in protocol(name) if row.role != "calibrate"] for name in names}
-    rival = peers.FaceRecognition if which == "FaceRecognition" else getattr(peers, which)(SHARED / "models")
+    rival = peers.FaceRecognition if which == "FaceRecognition" else getattr(peers, which)(sface_folder())
     features = {}
     for cropped in (False, True):
         paths = sorted({str(r.path) for n, rows in protocols.items() for r in rows if n.startswith("yaleb") == cropped})
@@ -130,7 +123,7 @@ def _dlib(python, paths, cropped):
 
 def feedback_curves(kind):
     """By gate, the rank-1 error on half of Yale B's side-lit probes as feedback arrives on the other half."""
-    background, chosen, detector = Background.load(), models(kind), vision.open_detector(b"")
+    background, chosen, detector = Background.load(), models_of(kind), vision.open_detector(b"")
     made = specs(background, chosen.embedder)
     pool = LocalPool({name: CachedExpert(spec.build()) for name, spec in made.items()}, background.synthetic_faces())
 
@@ -165,7 +158,7 @@ def feedback_curves(kind):
     return curves, len(tested)
 
 
-COLUMNS = {"as it is": "With models", None: "No models"}
+COLUMNS = {SFACE: "With models", None: "No models"}
 
 
 def one_thread():

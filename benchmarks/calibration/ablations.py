@@ -19,6 +19,7 @@ from facequorum.server.search.search import Search, SlotTable
 from facequorum.server.training.cache import CachedExpert
 from facequorum.v1 import committee_pb2 as pb
 from facequorum.vision.head import Head
+from tools.testkit.embedders import SFACE, models_of
 
 VARIANTS = {
     "Not calibrated, and no general conditions": {"camera": False, "synthesis": False},
@@ -54,7 +55,7 @@ class Laboratory:
     """One protocol's faces, found by YuNet, and every expert. Nobody in its `calibrate` rows is enrolled."""
 
     def __init__(self, rows, cropped=False, background=None, faces=None):
-        models, self.background = studies.models("as it is"), background or Background.load()
+        models, self.background = models_of(SFACE), background or Background.load()
         detector = vision.open_detector(models.detector)
         faces = faces or [face_of(row, detector, cropped) for row in rows]
         found = [(row, face) for row, face in zip(rows, faces, strict=True) if face]

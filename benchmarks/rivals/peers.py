@@ -40,9 +40,9 @@ class FaceRecognition:
 
 
 class OpenCv:
-    """FaceDetectorYN and FaceRecognizerSF. The test embedder has no published threshold."""
+    """FaceDetectorYN and FaceRecognizerSF. It names at the cosine that OpenCV's tutorial gives for SFace."""
 
-    threshold = None
+    threshold = 0.363
 
     def __init__(self, models):
         import cv2
@@ -51,7 +51,7 @@ class OpenCv:
         self._detector = cv2.FaceDetectorYN.create(
             str(models / "face_detection_yunet_2023mar.onnx"), "", (320, 320), 0.6
         )
-        self._recogniser = cv2.FaceRecognizerSF.create(str(models / "standin_embedder.onnx"), "")
+        self._recogniser = cv2.FaceRecognizerSF.create(str(models / "sface.onnx"), "")
 
     def align(self, pixels, cropped):
         cv2, bgr = self._cv2, np.ascontiguousarray(pixels[..., ::-1])

@@ -16,7 +16,7 @@ from benchmarks.report import publish
 from benchmarks.speed import sizing
 from facequorum.server.evaluation import read_protocols
 from facequorum.vision.video import Source
-from tools.testkit.datasets import SHARED
+from tools.testkit.datasets import SHARED, sface_folder
 from tools.testkit.processes import Server
 
 SIZES = {"250 x 250": ((250, 250), 1814), "640 x 480": ((640, 480), 900), "12 megapixels": ((4000, 3000), 160)}
@@ -65,7 +65,7 @@ def filmed(size, path):
 
 def rival(peer, python, gallery, photos, videos):
     step = 1 if peer == "OpenCv" else SLOW_SHARE
-    job = {"peer": peer, "models": str(SHARED / "models"), "gallery": gallery, "videos": videos}
+    job = {"peer": peer, "models": str(sface_folder()), "gallery": gallery, "videos": videos}
     job["folders"] = {name: list(rows)[::step] for name, rows in photos.items()}
     job["single"] = list(photos["640 x 480"])[:300:step]
     script = Path(__file__).parents[1] / "rivals/peer_speed.py"
@@ -132,7 +132,7 @@ def main(folder, dlib_python):
     rivals = {peer: rival(peer, python, gallery, photos, videos) for peer, python in pythons.items()}
     decoding = {name: seconds for name, (seconds, _) in rivals["OpenCv"]["videos"].items()}
     for table, models, against in [
-        ("speed", SHARED / "models", ["OpenCv", "FaceRecognition"]),
+        ("speed", sface_folder(), ["OpenCv", "FaceRecognition"]),
         ("no-models", folder, ["Lbph"]),
     ]:
         (home := folder / table).mkdir()

@@ -19,7 +19,7 @@ from playwright.sync_api import expect
 
 from tools.testkit.browser import call, chromium, fetch, web_address
 from tools.testkit.cameras import film as shoot
-from tools.testkit.datasets import SHARED
+from tools.testkit.datasets import SHARED, sface_folder
 from tools.testkit.processes import Server
 
 HOSTILE = '<img src=x onerror="alert(1)">'
@@ -34,7 +34,7 @@ expect.set_options(timeout=60_000)
 def running_server(tmp_path_factory, no_models, needs):
     needs("chromium")
     web = "--web-listen", "0.0.0.0:0", "--web-host", "phone.home.arpa", "--keep-pictures"
-    models = SHARED / "models" if REAL_CLIPS else no_models
+    models = sface_folder() if REAL_CLIPS else no_models
     with Server(tmp_path_factory.mktemp("console"), "--models", models, *web) as server:
         yield server
 

@@ -1,10 +1,30 @@
-"""Real faces, and where the research data is."""
+"""Real faces, and where the research data and the pretrained networks are."""
 
+import hashlib
+import subprocess
+import sys
 from importlib.metadata import distribution
 from pathlib import Path
 
-SHARED = Path(__file__).resolve().parents[3] / "shared"
+from filelock import FileLock
+
+_ROOT = Path(__file__).resolve().parents[2]
+SHARED = _ROOT.parent / "shared"
+STANDIN_FOLDER = SHARED / "models"
+"""A models folder with YuNet and a second embedder, which stands in for one that a user brings."""
 _INTACT_ORL_BYTES = 10_318
+
+
+def sface_folder() -> Path:
+    """A models folder with YuNet and SFace, the networks that users get. It is unpacked once, into `.cache`."""
+    script = SHARED / "models/sface/unpack.py"
+    folder = _ROOT / ".cache" / f"sface-{hashlib.sha256(script.read_bytes()).hexdigest()[:8]}"
+    folder.parent.mkdir(exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.is_dir():
+            subprocess.run([sys.executable, script, partial := folder.with_suffix(".partial")], check=True)
+            partial.rename(folder)
+    return folder
 
 
 def orl_people() -> dict[str, list[Path]]:

@@ -30,12 +30,12 @@ def test_a_background_model_without_the_newer_sections_still_works(background, o
     assert not {"convnet", "hmm", "src"} & {vote.expert for case in run.cases for vote in case.decision.votes}
 
 
-def test_a_quantised_embedder_is_used_only_if_it_agrees(models, background, monkeypatch):
+def test_a_quantised_embedder_is_used_only_if_it_agrees(standin_models, background, monkeypatch):
     faces = background.synthetic_faces()
 
     def drift(allowed):
         monkeypatch.setattr(embedding, "MAX_DRIFT", allowed)
-        exact = (expert := Embedding(models.embedder.arrays())).glance(faces[-4:])
+        exact = (expert := Embedding(standin_models.embedder.arrays())).glance(faces[-4:])
         expert.warm_up(faces)
         return np.abs(expert.glance(faces[-4:]) - exact).max()
 
@@ -126,9 +126,9 @@ def test_map_adaptation_raises_the_likelihood_of_its_face(background, probes):
     assert log_likelihood(adapted) > log_likelihood(model["means"]) + 1
 
 
-def test_embedding_preprocessing_equals_opencvs(shared, models, background):
+def test_embedding_preprocessing_equals_opencvs(models_folder, models, background):
     crop = background.synthetic_faces()[0].crop
-    theirs = cv2.FaceRecognizerSF.create(str(shared / "models/standin_embedder.onnx"), "")
+    theirs = cv2.FaceRecognizerSF.create(str(models_folder / "sface.onnx"), "")
     row = np.array([[0, 0, 128, 128, *FIVE_POINTS.view(float), 1]], np.float32)
     expected = unit(theirs.feature(theirs.alignCrop(np.ascontiguousarray(crop[..., ::-1]), row))[0])
     np.testing.assert_allclose(Embedding(models.embedder.arrays()).embed(crop), expected, atol=1e-3)

@@ -14,7 +14,7 @@ from facequorum.server.recognition.requests import NewSample, Probe, Recognition
 from facequorum.server.search import index as gallery_index
 from facequorum.server.training.cache import CachedExpert
 from facequorum.v1 import committee_pb2 as pb
-from tools.testkit.embedders import KINDS, reshaped
+from tools.testkit.embedders import KINDS, models_of
 
 
 @pytest.fixture
@@ -238,7 +238,9 @@ def test_stopping_early_changes_few_decisions_and_asks_few_experts(filled, probe
 
 @pytest.mark.parametrize("kind", [None, *KINDS])
 def test_strangers_stay_unknown_in_small_galleries_with_any_embedder(open_engine, probes, request, kind):
-    engine = open_engine(embedder=kind and reshaped(request.getfixturevalue("models").embedder, kind))
+    if kind:
+        request.getfixturevalue("shared")
+    engine = open_engine(embedder=models_of(kind).embedder)
     names = list(probes)
     for size in (1, 3, 10):
         named, known = [], []
