@@ -1,1 +1,1 @@
-"""What every other package needs: error codes and host addresses. It imports only the standard library."""
+"""Error codes, host addresses and a lock, which other packages share. It imports only the standard library."""

@@ -1,7 +1,7 @@
 """The experts, their contract, and the background model that they share."""
 
 from .background.model import Background
-from .base import Arrays, Corpus, Expert
+from .base import Arrays, Corpus, Expert, Stage
 from .checks import check_expert
 from .matching.matcher import Matcher
 from .methods.convnet import Convnet
@@ -18,6 +18,7 @@ __all__ = [
     "Expert",
     "ExpertSpec",
     "Matcher",
+    "Stage",
     "check_expert",
     "installed_experts",
     "specs",

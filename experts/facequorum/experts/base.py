@@ -1,8 +1,9 @@
-"""What an expert is."""
+"""The contract that every expert implements."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import ClassVar
 
 import numpy as np
@@ -31,27 +32,51 @@ def table(faces: Sequence[Portrait], describe: Callable[[Portrait], Array]) -> A
     return np.stack([describe(face).ravel() for face in faces], dtype=np.float32)
 
 
+class Stage(IntEnum):
+    """How early the committee asks an expert. It stops asking as soon as a face is settled."""
+
+    FIRST = 1
+    SECOND = 2
+    LAST = 3
+
+
 class Expert(ABC):
     """A way to compare faces. It keeps no gallery: each method is a pure function of its arguments.
 
-    Scores may have any scale, so long as higher means more alike. `Matcher` calibrates them.
+    Scores may have any scale, so long as higher means more alike. The server normalises them. It calls one method at a
+    time, though not always from the same thread.
+
+    The class attributes are the expert's traits: all that the committee knows about it.
     """
 
     name: ClassVar[str]
     version: ClassVar[int] = 1
     """Raise this when stored templates no longer fit the code."""
     scans: ClassVar[bool] = True
-    """Whether `compare` is quick enough for a whole gallery. If not, it gets a shortlist."""
+    """Whether `compare` is quick enough for a whole gallery. If not, the expert scores only a shortlist."""
     competes: ClassVar[bool] = False
     """Whether a template's score depends on the others that it is compared with. Such an expert cannot scan."""
-    needs_model: ClassVar[bool] = False
-    """Whether to leave it out of the committee if the background model was fitted without it."""
     synthetic: bool = False
-    """Whether `enroll` is to be given faces synthesised from the real ones too."""
+    """Whether `enroll` is also given faces that were synthesised from the real ones."""
     pose_models: ClassVar[bool] = False
-    """Whether, on a calibrated camera, each person is to have a template for each of its domains."""
+    """Whether, on a calibrated camera, each person has a template for each of the camera's domains."""
     impostor_score: float | None = None
     """The score that about one pair of different people in a thousand exceeds, if known."""
+    cost: ClassVar[float] = 5.0
+    """Roughly how many milliseconds `describe` takes on one face. Long work is cut into short steps by it."""
+    stage: ClassVar[Stage] = Stage.LAST
+    """When it is asked. An expert that the gating network was not trained with is asked at every stage."""
+    shortlist_weight: ClassVar[float] = 1.0
+    """How much its scores count when the experts that scan choose the shortlist."""
+    same_camera_margin: ClassVar[float] = 1.9
+    """How much higher, in normalised units, it may score strangers who share a camera and a room with the gallery.
+    Ours were measured on Yale B's training people, with experts that were fitted on LFW alone."""
+    pretrained: ClassVar[bool] = False
+    """Whether it is a network from the operator's models folder. Committees with and without one are tuned apart."""
+    confuses_look_alikes: ClassVar[bool] = False
+    """Whether it scores people of one broad appearance highly. Thresholds allow for that if nothing is `pretrained`."""
+    same_person_score: ClassVar[float | None] = None
+    """The score above which two faces from one camera are taken to be one person, when grouping unlabelled footage."""
 
     def __init__(self, model: Arrays) -> None:
         """`model` is what `fit` returned, or empty if the background model has nothing for this expert."""
@@ -62,27 +87,32 @@ class Expert(ABC):
         """Learn this expert's part of the background model. It must hold no one person's face or template."""
         return {}
 
+    @classmethod
+    def fingerprint(cls) -> Arrays:
+        """Digests of any files that the expert reads. Stored templates are rebuilt when these change."""
+        return {}
+
     @abstractmethod
     def describe(self, faces: Sequence[Portrait]) -> Array:
-        """One row of features for each of one or more faces."""
+        """Feature extraction: one row of features for each of one or more faces."""
 
     def glance(self, faces: Sequence[Portrait]) -> Array:
-        """As `describe`, for a first look. An expert may trade a little accuracy for speed here."""
+        """Features from a single view of each face. An expert may trade a little accuracy for speed here."""
         return self.describe(faces)
 
     def look_again(self, faces: Sequence[Portrait], glanced: Array) -> Array:
-        """What `describe` gives, for faces of which `glance` gave these rows."""
+        """The same result as `describe`, reusing the rows that `glance` gave for these faces."""
         return self.describe(faces)
 
     def warm_up(self, faces: Sequence[Portrait]) -> None:  # noqa: B027
-        """Get ready for a long life, given some pictures of nobody."""
+        """Do any slow preparation before serving. The faces are synthetic, for use as sample inputs."""
 
     def adapt(self, stills: Sequence[Portrait], strangers: Sequence[Portrait]) -> Arrays:
-        """Learn about a camera, from good pictures of nobody and from its own faces of people who are not enrolled."""
+        """Learn about a camera, by comparing clear synthetic `stills` with the camera's own faces of `strangers`."""
         return {}
 
     def adapted(self, adaptation: Arrays) -> "Expert":
-        """This expert for one camera, given what `adapt` returned, unless that was empty."""
+        """A copy of this expert for one camera, given what `adapt` returned. Not called if that was empty."""
         return self
 
     def enroll(self, features: Array) -> Array:
@@ -92,3 +122,11 @@ class Expert(ABC):
     def compare(self, features: Array, templates: Array) -> Array:
         """Scores, faces x templates."""
         return features @ templates.T
+
+
+class ExpertWrapper(Expert):
+    """An expert that is built on another, and has all of its traits."""
+
+    def __init__(self, expert: Expert) -> None:
+        self._expert = expert
+        vars(self).update({trait: getattr(expert, trait) for trait in Expert.__annotations__})

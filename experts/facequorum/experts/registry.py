@@ -15,7 +15,7 @@ GROUP = "facequorum.experts"
 
 
 def installed_experts() -> list[type[Expert]]:
-    """Those of the entry-point group, by name. The embedding expert is apart, as it needs a network."""
+    """The entry-point group's experts, sorted by name. The embedding expert is not one, as it needs a network."""
     found: dict[str, type[Expert]] = {Embedding.name: Embedding}
     for point in entry_points(group=GROUP):
         kind = point.load()
@@ -33,22 +33,24 @@ class ExpertSpec:
     kind: type[Expert]
     model: Arrays
     synthesis: tuple[Arrays, ...] = ()
-    """What the faces that are synthesised for it depend on."""
+    """The arrays from which its synthetic faces are made, if it enrols any."""
 
     def build(self) -> Expert:
         return self.kind(self.model)
 
     @cached_property
     def key(self) -> str:
-        """Changes with anything that a template depends on."""
+        """A hash of everything that a template depends on. A template stored under another key is rebuilt."""
         digest = hashlib.sha256(f"{self.kind.name} {self.kind.version}".encode() + refiner.MODEL.read_bytes())
-        for name, array in (item for part in (self.model, *self.synthesis) for item in sorted(part.items())):
+        parts = {**self.model, **self.kind.fingerprint()}, *self.synthesis
+        for name, array in (item for part in parts for item in sorted(part.items())):
             digest.update(name.encode() + array.tobytes())
         return digest.hexdigest()
 
 
 def specs(background: Background, embedder: Embedder | None = None) -> dict[str, ExpertSpec]:
+    """Every installed expert by name, and last the embedding expert if there is an `embedder`."""
     sections, synthesis = background.sections, (background.head, background.sections.get("domains", {}))
-    kinds = [kind for kind in installed_experts() if kind.name in sections or not kind.needs_model]
+    kinds = installed_experts()
     found = {kind.name: ExpertSpec(kind, sections.get(kind.name, {}), synthesis * kind.synthetic) for kind in kinds}
     return found | ({Embedding.name: ExpertSpec(Embedding, embedder.arrays())} if embedder else {})

@@ -4,14 +4,10 @@ import pytest
 from sklearn.svm import LinearSVC
 from thumbnail_expert import Thumbnail
 
-from facequorum.experts import Background, Embedding, check_expert, installed_experts
+from facequorum.experts import Background, Embedding, check_expert, installed_experts, specs
 from facequorum.experts.background.model import SHIPPED
 from facequorum.experts.descriptors import dct_mod2, unit
-from facequorum.experts.methods import eesvm, egm, embedding, gmm
-from facequorum.server import evaluation
-from facequorum.server.evaluation import Row
-from facequorum.server.models.manifest import Models
-from facequorum.server.recognition.requests import Policy
+from facequorum.experts.methods import convnet, eesvm, egm, embedding, gmm
 from facequorum.vision.geometry import FIVE_POINTS
 
 
@@ -19,15 +15,17 @@ def test_ten_experts_are_installed():
     assert " ".join(k.name for k in installed_experts()) == "convnet eesvm egm eigenface fisherface gmm hmm mlp src svm"
 
 
-def test_a_background_model_without_the_newer_sections_still_works(background, orl):
-    sections = {name: dict(arrays) for name, arrays in background.sections.items()}
-    for newer in ("convnet", "hmm", "src", "head", "domains"):
-        del sections[newer]
-    del sections["fisherface"]["scatter"]
-    rows = [Row(role, name, orl[name][i]) for name in list(orl)[:6] for i, role in enumerate(["enroll", "probe"])]
-    run = evaluation.run([rows], Models(), Background(sections), Policy(), compared=False)
-    assert evaluation.summarise(run)["rank1"] > 0.8
-    assert not {"convnet", "hmm", "src"} & {vote.expert for case in run.cases for vote in case.decision.votes}
+def test_an_older_background_model_is_refused_with_the_upgrade_step(background, tmp_path):
+    Background({"committee": background.sections["committee"]}).save(tmp_path / "older.npz")
+    with pytest.raises(ValueError, match="background train"):
+        Background.load(tmp_path / "older.npz")
+
+
+def test_a_new_convnet_file_changes_the_template_key(background, tmp_path, monkeypatch):
+    before = specs(background)["convnet"].key
+    (tmp_path / "convnet.onnx").write_bytes(convnet.MODEL.read_bytes() + b"retrained")
+    monkeypatch.setattr(convnet, "MODEL", tmp_path / "convnet.onnx")
+    assert specs(background)["convnet"].key != before
 
 
 def test_a_quantised_embedder_is_used_only_if_it_agrees(standin_models, background, monkeypatch):

@@ -6,24 +6,22 @@ import numpy as np
 
 from facequorum.vision import Array, Portrait
 
-from ..base import Expert
+from ..base import Expert, ExpertWrapper
 from .domains import Domain, pose_likelihoods
 
 UNLIKELY = 0.1
 """A model with less weight than this is not consulted."""
 
 
-class PoseModels(Expert):
+class PoseModels(ExpertWrapper):
     """Any expert, with a template for each domain, made from the real stills and from those synthesised for it.
 
     A face's features are the expert's own, then its weight for each domain, then the domain that it imitates.
     """
 
-    synthetic = True
-
     def __init__(self, expert: Expert, domains: Sequence[Domain]) -> None:
-        self._expert, self._domains = expert, domains
-        vars(self).update(name=expert.name, scans=expert.scans, impostor_score=expert.impostor_score)
+        super().__init__(expert)
+        self._domains, self.synthetic = domains, True
 
     def describe(self, faces: Sequence[Portrait]) -> Array:
         return self._tagged(self._expert.describe(faces), faces)

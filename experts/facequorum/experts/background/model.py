@@ -35,6 +35,8 @@ class Background:
                 for key in file:
                     section, name = key.split("/")
                     sections.setdefault(section, {})[name] = file[key]
+            if "head" not in sections:
+                raise ValueError("an older version wrote it. Run `facequorum background train` again")
         except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
             raise ValueError(f"{path} is not a usable background model: {error}") from error
         return cls(dict(sections))
@@ -51,10 +53,9 @@ class Background:
                     archive.writestr(entry, content.getvalue(), zipfile.ZIP_DEFLATED)
         path.write_bytes(packed.getvalue())
 
-    @cached_property
+    @property
     def head(self) -> Arrays:
-        """It is not fitted on photos, so a file without one uses ours."""
-        return self.sections.get("head") or Background.load().sections["head"]
+        return self.sections["head"]
 
     @cached_property
     def domains(self) -> list[Domain]:

@@ -10,7 +10,7 @@ import numpy as np
 from facequorum.vision import Array, Portrait
 from facequorum.vision.runtime import open_session
 
-from ..base import Arrays, Corpus, Expert
+from ..base import Arrays, Expert, Stage
 from ..descriptors import unit
 
 MODEL = Path(__file__).with_name("convnet.onnx")
@@ -25,14 +25,18 @@ def window(crop: Array) -> Array:
 
 class Convnet(Expert):
     name = "convnet"
-    needs_model = pose_models = True
+    pose_models = confuses_look_alikes = True
+    cost = 1.0
+    stage = Stage.FIRST
+    shortlist_weight = 4.0
+    same_camera_margin = 0.8
+    same_person_score = 0.8
 
     def __init__(self, model: Arrays) -> None:
         self._session = open_session(MODEL.read_bytes())
 
     @classmethod
-    def fit(cls, corpus: Corpus) -> Arrays:
-        """It learns nothing here. Its digest makes templates depend on the file."""
+    def fingerprint(cls) -> Arrays:
         return {"digest": np.frombuffer(hashlib.sha256(MODEL.read_bytes()).digest(), np.uint8)}
 
     def glance(self, faces: Sequence[Portrait]) -> Array:

@@ -5,13 +5,14 @@ import numpy as np
 from facequorum.vision import Array, Portrait
 
 from ..adaptation.transfer import Objective, Transferable, pca_objective
-from ..base import Arrays, Corpus
+from ..base import Arrays, Corpus, Stage
 from ..features.subspace import pca
 from ..features.views import frontal, tan_triggs
 
 
 class Eigenface(Transferable):
     name = "eigenface"
+    stage = Stage.SECOND
 
     @staticmethod
     def inputs(face: Portrait) -> Array:

@@ -14,7 +14,7 @@ from facequorum.vision.degrade import relight
 from facequorum.vision.geometry import FACE_CENTRE, MARGIN, Similarity, warp
 from facequorum.vision.runtime import open_session
 
-from ..base import Arrays, Expert
+from ..base import Arrays, Expert, Stage
 from ..descriptors import unit
 from .quantising import quantised
 
@@ -45,7 +45,11 @@ class Embedding(Expert):
     """Scores are minus the logarithm of a distance, so stretching an embedder's space only shifts them."""
 
     name = "embedding"
-    pose_models = True
+    pose_models = pretrained = True
+    cost = 50.0
+    stage = Stage.FIRST
+    shortlist_weight = 8.0
+    same_camera_margin = 0.2
 
     def __init__(self, model: Arrays) -> None:
         installed = [provider for provider in PROVIDERS if provider in onnxruntime.get_available_providers()]

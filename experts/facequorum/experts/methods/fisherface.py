@@ -8,7 +8,7 @@ import numpy as np
 from facequorum.vision import Array, Portrait
 
 from ..adaptation.transfer import Objective, Transferable, lda_objective
-from ..base import Arrays, Corpus
+from ..base import Arrays, Corpus, Stage
 from ..descriptors import gabor_jets
 from ..features.subspace import pca_lda, scatter
 from ..features.views import frontal, local_contrast
@@ -16,11 +16,11 @@ from ..features.views import frontal, local_contrast
 
 class Fisherface(Transferable):
     name = "fisherface"
+    stage = Stage.SECOND
 
     def __init__(self, model: Arrays) -> None:
         super().__init__(model)
-        # A background model need not have these. Every axis then counts alike.
-        self._scatter = model.get("scatter", np.ones((2, self._subspace.basis.shape[1]), np.float32))
+        self._scatter = model["scatter"]
 
     @staticmethod
     def inputs(face: Portrait) -> Array:

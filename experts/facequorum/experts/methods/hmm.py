@@ -66,7 +66,7 @@ class Hmm(Expert):
 
     name = "hmm"
     scans = False
-    needs_model = pose_models = True
+    pose_models = True
 
     def __init__(self, model: Arrays) -> None:
         self._means, self._variances, self._priors = model["means"], model["variances"], model["priors"]

@@ -60,7 +60,7 @@ class Src(Expert):
 
     name = "src"
     scans = False
-    needs_model = competes = synthetic = True
+    competes = synthetic = True
 
     def __init__(self, model: Arrays) -> None:
         self._subspace, self._generic = Subspace.unpack(model), model["generic"].astype(np.float32)

@@ -6,7 +6,7 @@ import numpy as np
 
 from facequorum.vision import Array, Portrait
 
-from ..base import Arrays, Corpus, Expert, table
+from ..base import Arrays, Corpus, Expert, Stage, table
 from ..descriptors import hog, unit
 from ..features.subspace import Subspace, pca_lda, synthetic_negatives
 from ..features.views import frontal
@@ -20,6 +20,7 @@ class Svm(Expert):
     """The rest are synthetic people, so that enrolling one person retrains nobody else."""
 
     name = "svm"
+    stage = Stage.SECOND
     version = 2
     synthetic = pose_models = True
 

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from facequorum.experts import Arrays, Expert
+from facequorum.experts.base import ExpertWrapper
 from facequorum.vision import Array, Portrait
 
 
-class CachedExpert(Expert):
+class CachedExpert(ExpertWrapper):
     """An expert that describes each face once, however often it is scored."""
 
     def __init__(self, expert: Expert) -> None:
-        self._expert, self._twins = expert, list[CachedExpert]()
+        super().__init__(expert)
+        self._twins = list[CachedExpert]()
         self._features = dict[tuple[int, bool], tuple[Portrait, Array]]()
-        traits = ("name", "scans", "competes", "synthetic", "pose_models", "impostor_score")
-        vars(self).update({trait: getattr(expert, trait) for trait in traits})
 
     def describe(self, faces: Sequence[Portrait]) -> Array:
         return self._recall(faces, False)
