@@ -14,8 +14,6 @@ from paho.mqtt.client import Client as MqttClient
 from paho.mqtt.enums import CallbackAPIVersion
 
 from facequorum.client.watch import Camera, Mqtt, Sink, Webhook
-from facequorum.vision import video
-from facequorum.vision.errors import PictureError
 from tools.testkit.cameras import PASSWORD, broker, film, http_server, mjpeg_camera, publisher, rtsp_server
 from tools.testkit.processes import COMMAND, free_port, wait_for
 
@@ -94,20 +92,6 @@ def test_mjpeg_outlasts_a_silent_server_and_ends_on_a_revoked_key(server, client
         in_view.set()
         assert process.wait(30) == 2
         assert "revoked" in log()
-
-
-def test_late_rtsp_frames_are_dropped_and_lasting_lag_reconnects(monkeypatch):
-    now = [100.0]
-    monkeypatch.setattr(video.time, "monotonic", lambda: now[0])
-    clock = video._Clock()
-
-    def arrives(at, stamp):
-        now[0] = at
-        return clock.captured(stamp)
-
-    assert [arrives(100, 0), arrives(102, 0.1), arrives(102, 1.9)] == [100, None, pytest.approx(101.9, abs=0.01)]
-    with pytest.raises(PictureError, match="behind"):
-        arrives(106, 3)
 
 
 def test_webhooks_are_signed_and_retried(client, clip):

@@ -1,7 +1,11 @@
 """Films of real faces in known places, and real servers on loopback that play them as cameras do."""
 
+import getpass
+import ssl
+import subprocess
 import threading
 from contextlib import contextmanager, suppress
+from fractions import Fraction
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -17,19 +21,20 @@ FPS = 15
 PASSWORD = "s3cret-Pa55"
 
 
-def film(path: Path, seconds: float, scene, size=(640, 480), turns: int = 0, noise: int = 0) -> Path:
+def film(path: Path, seconds: float, scene, size=(640, 480), turns: int = 0, noise: int = 0, fps=FPS) -> Path:
     """`scene(time)` gives (photo, x, y) for each face in view, the nearest last. `turns` lays the film on its side."""
     rng, photos = np.random.default_rng(0), {}
     room = cv2.resize(rng.integers(40, 70, (6, 8, 3), np.uint8), size, interpolation=cv2.INTER_CUBIC)
     grain = rng.integers(0, 2 * noise + 1, (7 if noise else 0, *room.shape[:2], 1), np.uint8)
+    options = {"preset": "ultrafast", "crf": "20", "g": str(max(round(fps), 1)), "bf": "0"}
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("h264", FPS, {"preset": "ultrafast", "crf": "20", "g": str(FPS), "bf": "0"})
-        stream.width, stream.height = size[::-1] if turns % 2 else size
-        for index in range(round(seconds * FPS)):
+        stream = container.add_stream("h264", Fraction(str(fps)), options)
+        stream.codec_context.width, stream.codec_context.height = size[::-1] if turns % 2 else size
+        for index in range(round(seconds * fps)):
             canvas = room.copy()
             if noise:
                 canvas += grain[index % len(grain)]
-            for photo, x, y in scene(index / FPS):
+            for photo, x, y in scene(index / fps):
                 if photo not in photos:
                     photos[photo] = cv2.resize(vision.load(photo).pixels, None, fx=1.5, fy=1.5)
                 height, width = photos[photo].shape[:2]
@@ -41,17 +46,22 @@ def film(path: Path, seconds: float, scene, size=(640, 480), turns: int = 0, noi
     return path
 
 
-def rtsp_server(folder: Path) -> Program:
-    """MediaMTX, with a password. Its `url` takes one publisher."""
-    port = free_port()
+def rtsp_server(folder: Path, tls: Path | None = None) -> Program:
+    """MediaMTX, with a password. Its `url` takes one publisher. Given a certificate, it also serves `tls_url`."""
+    port, tls_port = free_port(), free_port()
     off = "".join(f"{name}: no\n" for name in ("rtmp", "hls", "webrtc", "srt"))
+    encryption = tls and (
+        f"rtspEncryption: optional\nrtspsAddress: 127.0.0.1:{tls_port}\n"
+        f"rtspServerCert: {tls}\nrtspServerKey: {tls.with_suffix('.key')}\n"
+    )
     (folder / "mediamtx.yml").write_text(
-        f"{off}rtspTransports: [tcp]\nrtspAddress: 127.0.0.1:{port}\npaths:\n  door:\n"
+        f"{off}{encryption or ''}rtspTransports: [tcp]\nrtspAddress: 127.0.0.1:{port}\npaths:\n  door:\n"
         f"authInternalUsers:\n- user: viewer\n  pass: {PASSWORD}\n"
         "  permissions: [{action: publish}, {action: read}]\n"
     )
     server = Program(program("mediamtx"), folder / "mediamtx.yml", port=port)
     server.url = f"rtsp://viewer:{PASSWORD}@127.0.0.1:{port}/door"
+    server.tls_url = f"rtsps://viewer:{PASSWORD}@127.0.0.1:{tls_port}/door"
     return server
 
 
@@ -61,25 +71,36 @@ def publisher(video: Path, url: str) -> Program:
     return Program(program("ffmpeg"), "-loglevel", "quiet", *options, url)
 
 
-def broker(folder: Path) -> Program:
-    port = free_port()
-    (folder / "mosquitto.conf").write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\nlog_dest none\n")
-    return Program(program("mosquitto"), "-c", folder / "mosquitto.conf", port=port)
+def broker(folder: Path, tls: Path | None = None) -> Program:
+    """Mosquitto. Given a certificate, it also serves `tls_url`."""
+    port, tls_port = free_port(), free_port()
+    encryption = tls and f"listener {tls_port} 127.0.0.1\ncertfile {tls}\nkeyfile {tls.with_suffix('.key')}\n"
+    (folder / "mosquitto.conf").write_text(  # started by root, it would change to a user who cannot read the key
+        f"user {getpass.getuser()}\n{encryption or ''}listener {port} 127.0.0.1\nallow_anonymous true\nlog_dest none\n"
+    )
+    server = Program(program("mosquitto"), "-c", folder / "mosquitto.conf", port=port)
+    server.tls_url = f"mqtts://127.0.0.1:{tls_port}"
+    return server
 
 
 @contextmanager
-def http_server(**methods):
+def http_server(tls: Path | None = None, **methods):
     handler = type("Handler", (BaseHTTPRequestHandler,), methods | {"log_message": lambda *_: None})
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever).start()
+        if tls:
+            server.handle_error = lambda *_: None  # clients that refuse the certificate hang up
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(tls, tls.with_suffix(".key"))
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 
 
 @contextmanager
-def mjpeg_camera(video: Path):
+def mjpeg_camera(video: Path, fps: float = FPS, tls: Path | None = None):
     """Gives an HTTP camera's address, and an event. While that is set it shows the video's first frame."""
     pixels = next(Source(str(video)).frames()).picture().pixels[..., ::-1]
     pictures = [cv2.imencode(".jpg", pixels * shown)[1].tobytes() for shown in (False, True)]
@@ -90,14 +111,49 @@ def mjpeg_camera(video: Path):
         self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
         self.end_headers()
         with suppress(OSError):
-            while not closed.wait(1 / FPS):
+            while not closed.wait(1 / fps):
                 jpeg = pictures[in_view.is_set()]
                 self.wfile.write(
                     b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n" % (len(jpeg), jpeg)
                 )
 
-    with http_server(do_GET=do_GET) as url:
+    with http_server(tls, do_GET=do_GET) as url:
         try:
             yield url, in_view
         finally:
             closed.set()
+
+
+def certificate(path: Path, name: str, *extensions: str, authority: Path | None = None) -> Path:
+    """A certificate as `openssl req` makes one by default, self-signed or not. Its key is beside it, in a .key file."""
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", path.with_suffix(".key")]
+    signer = ["-CA", authority, "-CAkey", authority.with_suffix(".key")] if authority else []
+    added = [word for extension in extensions for word in ("-addext", extension)]
+    command = ["openssl", "req", "-x509", *key, *signer, *added, "-subj", f"/CN={name}", "-out", path]
+    subprocess.run(command, check=True, capture_output=True)
+    return path
+
+
+def retimed(video: Path, path: Path, seconds) -> Path:
+    """A copy of a film in which frame number n has the timestamp `seconds(n)`."""
+    with av.open(str(video)) as source, av.open(str(path), "w") as copy:
+        stream = copy.add_stream_from_template(source.streams.video[0])
+        for index, packet in enumerate(packet for packet in source.demux() if packet.size):
+            packet.pts = packet.dts = round(seconds(index) / packet.time_base)
+            packet.stream = stream
+            copy.mux(packet)
+    return path
+
+
+def ffmpeg(*arguments: object) -> None:
+    subprocess.run([program("ffmpeg"), "-loglevel", "error", "-nostdin", *map(str, arguments)], check=True)
+
+
+def damaged(video: Path, index: int) -> Path:
+    """Overwrites one frame of an MP4 file, so that it cannot be decoded."""
+    with av.open(str(video)) as container:
+        start, size = [(packet.pos, packet.size) for packet in container.demux()][index]
+    with video.open("r+b") as file:
+        file.seek(start)
+        file.write(b"\xff" * size)
+    return video

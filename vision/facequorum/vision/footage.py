@@ -4,7 +4,7 @@ import random
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 from typing import TypeVar
@@ -12,9 +12,10 @@ from typing import TypeVar
 from facequorum.vision.detectors import Detector
 from facequorum.vision.errors import PictureError
 from facequorum.vision.faces import Face, find_faces
+from facequorum.vision.live import LiveFeed
 from facequorum.vision.pictures import PictureSource, load
 from facequorum.vision.tracks import Tracker
-from facequorum.vision.video import SUFFIXES, Frame, LiveFeed, Source
+from facequorum.vision.video import SUFFIXES, Frame, Source, Stalled
 
 T = TypeVar("T")
 
@@ -67,7 +68,8 @@ def _frames(source: Source, seconds: float) -> Iterator[Frame]:
     if not source.is_live:
         yield from source.frames()
         return
-    next(source.frames(), None)  # a camera that cannot be reached is an error now, and not after a long wait
+    with suppress(Stalled):  # which may only be a slow camera
+        next(source.frames(), None)  # a camera that cannot be reached is an error now, and not after a long wait
     end = time.monotonic() + seconds
     with closing(LiveFeed(source, source.label)) as feed:
         while time.monotonic() < end:

@@ -1,8 +1,9 @@
 """Frames from a video file, a network camera or a USB camera."""
 
+import errno
 import logging
 import re
-import threading
+import ssl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,45 +14,76 @@ from typing import Any
 import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
+from more_itertools import peekable
 
 from facequorum.common.errors import Code
+from facequorum.common.trust import client_context
+from facequorum.vision import camera_tls
 from facequorum.vision.errors import PictureError
 from facequorum.vision.geometry import Array
 from facequorum.vision.pictures import Picture
+from facequorum.vision.timing import FileClock, LiveClock
 
 log = logging.getLogger(__name__)
 
 SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".3gp"})
-SCHEMES = ("rtsp", "rtsps", "http", "https")
-OPEN_SECONDS, STALL_SECONDS, MAX_BACKOFF = 8.0, 4.0, 4.0
-MAX_LAG, LAG_PATIENCE = 0.5, 3.0
-"""An RTSP frame later than this is dropped. After that long of nothing else, the connection is made afresh."""
+SCHEMES = ("rtsp", "rtsps", "http", "https", "tcp")
+STALL_SECONDS = 4.0
+"""How long a camera may be silent. Connecting may take twice as long."""
+MAX_STREAM_GAP, MAX_FILE_GAP = 10.0, 600.0
+"""The longest pause between frames that is taken as real time: in formats such as MPEG-TS, whose timestamps are
+allowed to jump, and in the others, where a pause usually comes from a camera that records only on motion."""
+MAX_PIXEL_ASPECT = 4.0
 THUMBNAIL = 160
 _MAX_PIXELS = 8192 * 4320
+_LIVE_OPTIONS = {
+    "rtsp_transport": "tcp",
+    "allowed_media_types": "video",
+    # FFmpeg would otherwise study many frames before giving the first, which takes a slow camera minutes.
+    "formatprobesize": "16384",
+    "analyzeduration": "1",
+    "fpsprobesize": "0",
+}
+# Before PyAV 19, a tag that is not UTF-8 is an error without this argument. PyAV 19 accepts such tags, and refuses the
+# argument. No one call suits both, and Python 3.11 cannot install PyAV 19.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if hasattr(av.container.Container, "metadata_errors") else {}
+_CERTIFICATE_ADVICE = (
+    "Give the camera's own certificate, or its authority's, as a PEM file in the setting `certificate` (--certificate)"
+)
+
+
+class Stalled(PictureError):
+    """A camera sent nothing for too long."""
 
 
 class Frame:
-    """Decoded, and converted to RGB only if that is asked for."""
+    """A decoded frame. It is converted to upright RGB, with square pixels, only if that is asked for."""
 
-    def __init__(self, raw: av.VideoFrame, time: float, rotation: int, converters: tuple[Any, Any]) -> None:
+    def __init__(
+        self, raw: av.VideoFrame, time: float, rotation: int, converters: tuple[Any, Any], pixel_aspect: float = 1.0
+    ) -> None:
         self.time = time
         """Seconds into a file, or `time.monotonic()` when a live frame was captured."""
         self._raw, self._converters = raw, converters
         self._turns = round((raw.rotation - rotation) / 90) % 4  # a file's tag counts anticlockwise
+        # One side is stretched and neither is shrunk, so that no detail is lost.
+        self._width, self._height = round(raw.width * max(pixel_aspect, 1)), round(raw.height / min(pixel_aspect, 1))
         self._picture: Picture | None = None
 
     @property
     def size(self) -> tuple[int, int]:
-        """Width and height, upright."""
-        return (self._raw.height, self._raw.width) if self._turns % 2 else (self._raw.width, self._raw.height)
+        """The width and height of `picture`."""
+        return (self._height, self._width) if self._turns % 2 else (self._width, self._height)
 
     def thumbnail(self) -> Array:
         scale = THUMBNAIL / max(self.size)
-        width, height = (max(round(side * scale), 2) for side in (self._raw.width, self._raw.height))
+        width, height = (max(round(side * scale), 2) for side in (self._width, self._height))
         return self._upright(self._converters[0].reformat(self._raw, width, height, "gray", interpolation="POINT"))
 
     def picture(self) -> Picture:
-        self._picture = self._picture or Picture(self._upright(self._converters[1].reformat(self._raw, format="rgb24")))
+        if self._picture is None:
+            converted = self._converters[1].reformat(self._raw, self._width, self._height, "rgb24")
+            self._picture = Picture(self._upright(converted))
         return self._picture
 
     def _upright(self, converted: av.VideoFrame) -> Array:
@@ -60,11 +92,13 @@ class Frame:
 
 @dataclass(frozen=True, repr=False)
 class Source:
-    """`address` may hold a password, so it is never shown: `label` is."""
+    """A video file or a camera. `address` may hold a password, so messages show `label` in its place."""
 
     address: str
     rotation: int = 0
     """Degrees clockwise by which to turn each frame."""
+    certificate: str | Path | None = None
+    """A PEM file with the camera's own TLS certificate, or its authority's."""
 
     @property
     def device(self) -> str:
@@ -94,115 +128,146 @@ class Source:
             raise PictureError(Code.UNREADABLE_VIDEO, f"A camera's address must start with {', '.join(SCHEMES)}.")
         if not self.is_live and not Path(self.address).is_file():
             raise PictureError(Code.UNREADABLE_VIDEO, f"There is no video file or camera at {self.label}.")
+        if not self.certificate:
+            return
+        if self.scheme not in camera_tls.PORTS:
+            raise PictureError(
+                Code.INVALID_REQUEST, f"{self.label} has a certificate, so it needs rtsps:// or https://."
+            )
+        try:
+            client_context(self.certificate)
+        except OSError as error:
+            message = f"Cannot read {self.certificate} as a PEM certificate: {error.strerror}."
+            raise PictureError(Code.INVALID_REQUEST, message) from None
 
-    def frames(self) -> Iterator[Frame]:
-        """Every frame of a file, or of one connection to a camera."""
-        converters, clock = (VideoReformatter(), VideoReformatter()), _Clock()
-        with self._open() as container:
+    def frames(self, stall_seconds: float = STALL_SECONDS) -> Iterator[Frame]:
+        """Every frame of a file, or of one connection to a camera. Damaged frames are skipped."""
+        converters = VideoReformatter(), VideoReformatter()
+        with self._open(stall_seconds) as container:
             if not container.streams.video:
-                raise PictureError(Code.UNREADABLE_VIDEO, f"{self.label} has no video in it.")
+                raise self._unreadable("it has no video in it")
             stream = container.streams.video[0]
-            stream.codec_context.thread_count = 1  # more would buffer frames
+            if stream.codec_context is None:
+                raise self._unreadable("there is no decoder for its video")
+            stream.codec_context.thread_count = 1  # more threads would hold frames back
             stream.codec_context.options = {"max_pixels": str(_MAX_PIXELS)}
-            start = None
-            for index, raw in enumerate(_decode(container, stream, forgiving=self.is_live)):
-                stamp = index / float(stream.guessed_rate or 25) if raw.pts is None else raw.time
-                start = stamp if start is None else start
-                if not self.is_live:
-                    yield Frame(raw, stamp - start, self.rotation, converters)
-                elif (
-                    captured := clock.captured(stamp) if self.scheme.startswith("rtsp") else time.monotonic()
-                ) is not None:
-                    yield Frame(raw, captured, self.rotation, converters)
+            decoded = _with_pixel_aspect(self._decode(container, stream), stream)
+            timed = self._live_times(decoded) if self.is_live else _file_times(decoded, stream)
+            for raw, pixel_aspect, seconds in timed:
+                yield Frame(raw, seconds, self.rotation, converters, pixel_aspect)
 
     @contextmanager
-    def _open(self) -> Iterator[Any]:
+    def _open(self, stall_seconds: float) -> Iterator[Any]:
         self.check()
-        live = {
-            "rtsp_transport": "tcp",
-            "allowed_media_types": "video",
-            "analyzeduration": "100000",
-            "fpsprobesize": "0",
-        }
+        address, options, timeout = str(Path(self.address).resolve()), {}, None
+        if self.is_live:
+            address, timeout = self.device or self.address, (2 * stall_seconds, stall_seconds)
+            options = _LIVE_OPTIONS | self._tls_options(stall_seconds)
         try:
-            if self.is_live:
-                kind, timeout = "v4l2" if self.device else None, (OPEN_SECONDS, STALL_SECONDS)
-                container = av.open(
-                    self.device or self.address, format=kind, options=live, timeout=timeout, metadata_errors="ignore"
-                )
-            else:
-                container = av.open(str(Path(self.address).resolve()), metadata_errors="ignore")
-            with container:
-                yield container
+            with av.open(
+                address, "r", "v4l2" if self.device else None, options, timeout=timeout, **_ANY_TAGS
+            ) as opened:
+                yield opened
+        except av.error.ExitError:
+            raise Stalled(Code.UNREADABLE_VIDEO, f"Cannot read {self.label}: it stopped sending.") from None
         except av.error.FFmpegError as error:  # its own text has the whole address
-            cause = "it stopped sending" if isinstance(error, av.error.ExitError) else error.strerror
-            raise PictureError(Code.UNREADABLE_VIDEO, f"Cannot read {self.label}: {cause}.") from None
+            raise self._unreadable(self._explain(error)) from None
 
-
-def _decode(container: Any, stream: Any, forgiving: bool) -> Iterator[av.VideoFrame]:
-    for packet in container.demux(stream):
+    def _tls_options(self, timeout: float) -> dict[str, str]:
+        """For any live source, since a plain address may redirect to one with TLS."""
         try:
-            yield from packet.decode()
-        except av.error.InvalidDataError:  # a camera is joined between key frames, and loses packets
-            if not forgiving:
-                raise
+            return camera_tls.ffmpeg_options(
+                self.address, Path(self.certificate) if self.certificate else None, timeout
+            )
+        except ssl.SSLCertVerificationError as error:
+            cause = f"its certificate was refused ({error.verify_message}). {_CERTIFICATE_ADVICE}"
+            raise self._unreadable(cause) from None
+        except (OSError, ValueError) as error:
+            raise self._unreadable(getattr(error, "strerror", None) or str(error)) from None
 
+    def _explain(self, error: av.error.FFmpegError) -> str:
+        if self.scheme in camera_tls.PORTS and error.errno == errno.EIO:  # FFmpeg's one code for every TLS failure
+            return f"TLS failed, as when a certificate is not trusted or names another host. {_CERTIFICATE_ADVICE}"
+        if self.device and not isinstance(error, FileNotFoundError | PermissionError):
+            return f"{error.strerror}. If it is a Raspberry Pi Camera Module, see docs/raspberry-pi.md"
+        return str(error.strerror)
 
-class _Clock:
-    """When a stream's frames were captured, taking the promptest frame so far to have had no delay."""
+    def _unreadable(self, cause: str) -> PictureError:
+        return PictureError(Code.UNREADABLE_VIDEO, f"Cannot read {self.label}: {cause}.")
 
-    DRIFT = 0.001
-
-    def __init__(self) -> None:
-        self._offset, self._last, self._last_prompt = np.inf, time.monotonic(), time.monotonic()
-
-    def captured(self, stamp: float) -> float | None:
-        """None for a frame that is too late."""
-        now = time.monotonic()
-        self._offset, self._last = min(self._offset + self.DRIFT * (now - self._last), now - stamp), now
-        if now - stamp - self._offset <= MAX_LAG:
-            self._last_prompt = now
-            return stamp + self._offset
-        if now - self._last_prompt > LAG_PATIENCE:
-            raise PictureError(Code.UNREADABLE_VIDEO, "The stream has fallen behind.")
-        return None
-
-
-class LiveFeed:
-    """Decodes a camera on a thread of its own, keeps only the newest frame, and reconnects whenever it must."""
-
-    def __init__(self, source: Source, name: str) -> None:
-        self.online = False
-        self._source, self._name = source, name
-        self._newest: Frame | None = None
-        self._arrived, self._closed = threading.Condition(), threading.Event()
-        threading.Thread(target=self._run, name=f"read {name}", daemon=True).start()
-
-    def take(self, timeout: float) -> Frame | None:
-        with self._arrived:
-            self._arrived.wait_for(lambda: self._newest, timeout)
-            frame, self._newest = self._newest, None
-        return frame if frame and time.monotonic() - frame.time <= MAX_LAG else None
-
-    def close(self) -> None:
-        self._closed.set()
-
-    def _run(self) -> None:
-        pause, complaint = 0.0, ""
-        while not self._closed.wait(pause):
-            problem = "The stream ended."
+    def _decode(self, container: Any, stream: Any) -> Iterator[av.VideoFrame]:
+        """A damaged file gets a warning. A camera gets none: it is joined between key frames, and loses packets."""
+        decoded = damaged = 0
+        for packet in container.demux(stream) if self.is_live else self._file_packets(container, stream):
             try:
-                for frame in self._source.frames():
-                    if self._closed.is_set():
-                        return
-                    if not self.online:
-                        log.info("%s: the camera is connected", self._name)
-                    self.online, pause, complaint = True, 0, ""
-                    with self._arrived:
-                        self._newest = frame
-                        self._arrived.notify()
-            except Exception as error:  # any other's text might hold the address
-                problem = str(error) if isinstance(error, PictureError) else f"Reading failed: {type(error).__name__}."
-            if problem != complaint:
-                log.warning("%s: %s Reconnecting.", self._name, complaint := problem)
-            self.online, pause = False, min(2 * pause + 0.25, MAX_BACKOFF)
+                frames = stream.decode(packet)
+            except av.error.FFmpegError:
+                frames, damaged = [], damaged + 1
+            decoded, damaged = decoded + len(frames), damaged + sum(frame.is_corrupt for frame in frames)
+            yield from frames
+        if not self.is_live and not decoded:
+            raise self._unreadable("none of its frames can be decoded")
+        if not self.is_live and damaged:
+            log.warning("%s is damaged: %d of its frames could not be decoded in full.", self.label, damaged)
+
+    def _file_packets(self, container: Any, stream: Any) -> Iterator[Any]:
+        """The video's packets, and then None, which empties the decoder. Warns if the file ends before it should."""
+        end = 0.0
+        try:
+            for packet in container.demux():
+                if packet.pts is not None:
+                    end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+                if packet.stream_index == stream.index and packet.size:
+                    yield packet
+        except (av.error.InvalidDataError, av.error.EOFError):
+            log.warning("%s is damaged: it cannot be read beyond %.1f s.", self.label, end)
+        else:
+            declared = (container.duration or 0) / av.time_base
+            if not _may_jump(stream) and 0 < end < declared - _nominal_interval(stream) - 0.5:
+                log.warning("%s is cut short: it ends after %.1f s of %.1f s.", self.label, end, declared)
+        yield None
+
+    def _live_times(
+        self, decoded: Iterator[tuple[av.VideoFrame, float]]
+    ) -> Iterator[tuple[av.VideoFrame, float, float]]:
+        """Only RTSP has timestamps from the camera's clock. Any other frame counts as captured when it arrives."""
+        clock, is_stamped = LiveClock(), self.scheme.startswith("rtsp")
+        for raw, pixel_aspect in decoded:
+            captured = clock.captured(raw.time) if is_stamped and raw.pts is not None else time.monotonic()
+            if captured is not None:
+                yield raw, pixel_aspect, captured
+
+
+def _file_times(
+    decoded: Iterator[tuple[av.VideoFrame, float]], stream: Any
+) -> Iterator[tuple[av.VideoFrame, float, float]]:
+    clock = FileClock(_nominal_interval(stream), MAX_STREAM_GAP if _may_jump(stream) else MAX_FILE_GAP)
+    for raw, pixel_aspect in (ahead := peekable(decoded)):
+        next_stamp = _timestamp(ahead.peek()[0], stream) if ahead else None
+        yield raw, pixel_aspect, clock.time_of(_timestamp(raw, stream), next_stamp)
+
+
+def _timestamp(raw: av.VideoFrame, stream: Any) -> float | None:
+    """In seconds. A frame that leaves the decoder at the end of a file has no time base of its own."""
+    return None if raw.pts is None else float(raw.pts * stream.time_base)
+
+
+def _with_pixel_aspect(frames: Iterator[av.VideoFrame], stream: Any) -> Iterator[tuple[av.VideoFrame, float]]:
+    """Each frame with its pixels' width over their height.
+
+    The container's figure overrides the codec's, until the codec's changes, as it may where recordings were joined.
+    """
+    first = None
+    for raw in frames:
+        coded = float(stream.codec_context.sample_aspect_ratio or 1)
+        first = first or coded
+        aspect = float(stream.sample_aspect_ratio or coded) if coded == first else coded
+        yield raw, aspect if 1 / MAX_PIXEL_ASPECT <= aspect <= MAX_PIXEL_ASPECT else 1.0
+
+
+def _nominal_interval(stream: Any) -> float:
+    return 1 / float(stream.guessed_rate or 25)
+
+
+def _may_jump(stream: Any) -> bool:
+    return bool(stream.container.format.flags & av.format.Flags.ts_discont.value)

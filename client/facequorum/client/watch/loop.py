@@ -17,8 +17,8 @@ from facequorum.client.watch.sinks import Outbox
 from facequorum.client.watch.visits import RETRY_SECONDS, STALE_SECONDS, VisitTracker
 from facequorum.client.watch.votes import VoteStream
 from facequorum.vision import Picture, PictureError
+from facequorum.vision.live import LiveFeed
 from facequorum.vision.tracks import FRAME_SECONDS, Sighting, Tracker
-from facequorum.vision.video import LiveFeed
 
 if TYPE_CHECKING:
     from facequorum.client.clients import Client
