@@ -21,8 +21,10 @@ from .quantising import quantised
 log = logging.getLogger(__name__)
 
 PROVIDERS = ("CUDAExecutionProvider", "ROCMExecutionProvider", "DmlExecutionProvider", "CPUExecutionProvider")
-MAX_DRIFT = 0.02
-"""Of a quantised copy: its squared error, as a share of the squared distance between different people."""
+_CPU = ["CPUExecutionProvider"]
+MAX_DRIFT = 0.01
+"""The most that a quantised copy may differ from the network on synthetic faces: its mean squared error, as a share of
+the mean squared distance between different people. On real faces in hard light it is up to three times as large."""
 _CLOSER = Similarity(1.08, -0.08 * FACE_CENTRE)
 """The second, mirrored look is also a little closer, which averages out more of the network's noise."""
 
@@ -41,6 +43,24 @@ class Embedder:
         return {"network": np.frombuffer(self.network, np.uint8), "settings": settings}
 
 
+def _open(network: bytes, providers: list[str]) -> tuple[onnxruntime.InferenceSession, bool]:
+    """A session for the network, and whether a copy in 8-bit integers is worth trying.
+
+    It is not on a GPU, nor for a network with PReLU layers, such as SFace. ONNX Runtime has no 8-bit PReLU, so the
+    copy would convert to floats and back at every layer. It would be slower than the network with those rewritten.
+    """
+    import onnx  # here, so that the other experts' processes do not load it
+
+    from .prelu import has_prelu, replace_prelu
+
+    uses_prelu = has_prelu(model := onnx.load_from_string(network))
+    if uses_prelu and providers == _CPU:
+        replace_prelu(model)
+        network = model.SerializeToString()
+    session = open_session(network, providers)
+    return session, session.get_providers() == _CPU and not uses_prelu
+
+
 class Embedding(Expert):
     """Scores are minus the logarithm of a distance, so stretching an embedder's space only shifts them."""
 
@@ -54,8 +74,7 @@ class Embedding(Expert):
     def __init__(self, model: Arrays) -> None:
         installed = [provider for provider in PROVIDERS if provider in onnxruntime.get_available_providers()]
         self._network = model["network"]
-        self._session = open_session(self._network.tobytes(), installed)
-        self._is_warm = False
+        self._session, self._try_int8 = _open(self._network.tobytes(), installed)
         self._input = self._session.get_inputs()[0].name
         self._mean, self._scale, cosine = model["settings"].tolist()
         self._least_distance = 0.02 * (1 - cosine)
@@ -66,10 +85,10 @@ class Embedding(Expert):
         return unit((session or self._session).run(None, self._feed(crop))[0].ravel())
 
     def warm_up(self, faces: Sequence[Portrait]) -> None:
-        """Change to a copy in 8-bit integers, which is up to three times as quick, if that proves to agree."""
-        if self._is_warm or self._session.get_providers() != ["CPUExecutionProvider"]:
+        """Switch to a faster copy of the network in 8-bit integers, if it agrees with the original on these faces."""
+        if not self._try_int8:
             return
-        rng, self._is_warm = np.random.default_rng(0), True
+        rng, self._try_int8 = np.random.default_rng(0), False
         crops = [relight(face.crop, rng) if index % 3 else face.crop for index, face in enumerate(faces[:48])]
         try:
             quick = open_session(quantised(self._network, [self._feed(crop) for crop in crops[::2]]))
