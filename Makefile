@@ -21,14 +21,14 @@ lint: .venv/.test .venv/.lint
 stubs: .venv/.lint
 	PATH="$(CURDIR)/$(BIN):$$PATH" proto/generate
 
-accuracy: .venv/.test .venv/dlib
-	$(BIN)/python -m benchmarks.accuracy .venv/dlib/bin/python
+accuracy: .venv/.test .venv/rivals
+	$(BIN)/python -m benchmarks.accuracy .venv/rivals/bin/python
 
 calibration: .venv/.test
 	$(BIN)/python -m benchmarks.calibration
 
-speed: .venv/.test .venv/dlib
-	$(BIN)/python -m benchmarks.speed .venv/dlib/bin/python
+speed: .venv/.test .venv/rivals
+	$(BIN)/python -m benchmarks.speed .venv/rivals/bin/python
 
 chaos: .venv/.test
 	$(BIN)/python -m benchmarks.chaos
@@ -44,9 +44,10 @@ wheels: .venv/.lint
 .venv/mediamtx: | $(BIN)/python
 	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge mediamtx grpcurl
 
-# The rival, with the BLAS that its PyPI build lacks.
-.venv/dlib: | $(BIN)/python
-	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge face_recognition 'setuptools<80'
+# The rivals: face_recognition, with the BLAS that its PyPI build lacks, and OpenCV, whose contrib package has LBPH.
+.venv/rivals: | $(BIN)/python
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge face_recognition pip 'setuptools<80'
+	$@/bin/python -m pip install --quiet opencv-contrib-python-headless
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "FaceQuorum needs Python 3.11 or newer: set PYTHON.")'

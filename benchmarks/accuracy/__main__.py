@@ -49,10 +49,10 @@ def our_jobs():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dlib_python", help="a Python that has face_recognition")
-    dlib_python = parser.parse_args().dlib_python
+    parser.add_argument("rivals_python", help="a Python that has face_recognition and OpenCV's contrib package")
+    rivals_python = parser.parse_args().rivals_python
     with ProcessPoolExecutor(initializer=one_thread) as pool:
-        jobs = {which: pool.submit(studies.peer, which, PROTOCOLS, dlib_python) for which in PEERS}
+        jobs = {which: pool.submit(studies.peer, which, PROTOCOLS, rivals_python) for which in PEERS}
         jobs |= {job: pool.submit(*job) for job in our_jobs()}
     write({key: job.result() for key, job in jobs.items()})
 

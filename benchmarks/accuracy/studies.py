@@ -82,18 +82,11 @@ def orl_split():
     return measure([rows], SFACE)
 
 
-def peer(which, names, dlib_python):
+def peer(which, names, rivals_python):
     """A rival's figures on each protocol. A person's score is that of their best photo."""
     protocols = {name: [row for row in protocol(name) if row.role != "calibrate"] for name in names}
-    rival = peers.FaceRecognition if which == "FaceRecognition" else getattr(peers, which)(sface_folder())
-    features = {}
-    for cropped in (False, True):
-        paths = sorted({str(r.path) for n, rows in protocols.items() for r in rows if n.startswith("yaleb") == cropped})
-        features |= (
-            _dlib(dlib_python, paths, cropped)
-            if rival is peers.FaceRecognition
-            else peers.describe_all(rival, paths, cropped)
-        )
+    is_cropped = {str(row.path): name.startswith("yaleb") for name, rows in protocols.items() for row in rows}
+    rival, features = getattr(peers, which), _rival_features(rivals_python, which, is_cropped)
     figures = {}
     for name, rows in protocols.items():
         gallery = [row for row in rows if row.role == "enroll" and str(row.path) in features]
@@ -102,21 +95,18 @@ def peer(which, names, dlib_python):
             opinion = SystemResult()
             if str(row.path) in features:
                 (scores,) = rival.compare(features[str(row.path)][None], enrolled)
-                opinion = SystemResult(
-                    gallery[scores.argmax()].person, scores.max(), scores.max() >= (rival.threshold or np.inf)
-                )
+                opinion = SystemResult(gallery[scores.argmax()].person, scores.max(), scores.max() >= rival.threshold)
             cases.append(ProbeResult(row, None, {"peer": opinion}))
-        figures[name] = Outcomes(cases, "peer").identification() | (
-            {} if rival.threshold else {"strangers_named": None}
-        )
+        figures[name] = Outcomes(cases, "peer").identification()
     return figures
 
 
-def _dlib(python, paths, cropped):
+def _rival_features(python, which, is_cropped):
+    """By path, for the pictures in which the rival finds a face."""
     with tempfile.TemporaryDirectory() as scratch:
-        listing, output = Path(scratch, "paths.json"), Path(scratch, "features.npz")
-        listing.write_text(json.dumps(paths))
-        subprocess.run([python, peers.__file__, listing, output, *["--cropped"] * cropped], check=True)
+        job, output = Path(scratch, "job.json"), Path(scratch, "features.npz")
+        job.write_text(json.dumps({"peer": which, "models": str(sface_folder()), "is_cropped": is_cropped}))
+        subprocess.run([python, peers.__file__, job, output], check=True)
         with np.load(output) as found:
             return dict(zip(found["paths"].tolist(), found["features"], strict=True))
 

@@ -9,7 +9,6 @@ import os
 import sys
 import time
 from itertools import islice
-from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 
@@ -23,7 +22,7 @@ CORES = 2
 class Rival:
     def __init__(self, job, threads=1):
         self.is_dlib = job["peer"] == "FaceRecognition"
-        self.peer = peers.FaceRecognition() if self.is_dlib else getattr(peers, job["peer"])(Path(job["models"]))
+        self.peer = peers.build(job)
         if not self.is_dlib:
             import cv2
 
@@ -58,8 +57,8 @@ def _identify(path):
 
 
 def frames(job):
-    """Frames for each CPU-second, on every frame and on every fifth. The dlib environment has no decoder, so its
-    frames come as pictures, and the caller adds the cost of decoding."""
+    """The CPU-seconds to decode one frame, and to identify the face in it. `face_recognition` has no decoder, so its
+    frames come as pictures, and only the second figure is given."""
     if rival.is_dlib:
         pictures = [rival.read(path) for path in job["frames"]]
         start = time.process_time()

@@ -1,11 +1,12 @@
 """The rivals, each used as its own documentation shows.
 
-`face_recognition` lives in an environment of its own, so this file also runs as a script there and imports nothing of
-ours: `python peers.py paths.json features.npz [--cropped]`.
+They live in an environment of their own, which has `face_recognition` and OpenCV's contrib package. So this file
+imports nothing of ours, and runs there as a script: `python peers.py JOB.json FEATURES.npz`.
 """
 
 import json
 import sys
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -18,7 +19,8 @@ def rgb(path):
 class FaceRecognition:
     threshold = -0.6
 
-    def __init__(self):
+    def __init__(self, models):
+        """It brings its own networks, and ignores the models folder."""
         import face_recognition
 
         self._library = face_recognition
@@ -89,18 +91,20 @@ class Lbph(OpenCv):
         model.train([cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY)], np.zeros(1, int))
         return model.getHistograms()[0][0]
 
-    def compare(self, probes, gallery):
-        cv2 = self._cv2
+    @staticmethod
+    def compare(probes, gallery):
+        import cv2
+
         return -np.array([[cv2.compareHist(one, other, cv2.HISTCMP_CHISQR_ALT) for other in gallery] for one in probes])
 
 
-def describe_all(peer, paths, cropped):
-    """By path, for the pictures in which the peer finds a face."""
-    found = {str(path): peer.describe(rgb(path), cropped) for path in paths}
-    return {path: features for path, features in found.items() if features is not None}
+def build(job):
+    return globals()[job["peer"]](Path(job["models"]))
 
 
 if __name__ == "__main__":
-    with open(sys.argv[1]) as listing:  # noqa: PTH123
-        described = describe_all(FaceRecognition(), json.load(listing), "--cropped" in sys.argv)
+    job = json.loads(Path(sys.argv[1]).read_text())
+    peer = build(job)
+    found = {path: peer.describe(rgb(path), cropped) for path, cropped in job["is_cropped"].items()}
+    described = {path: features for path, features in found.items() if features is not None}
     np.savez(sys.argv[2], paths=list(described), features=list(described.values()))

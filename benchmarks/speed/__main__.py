@@ -3,7 +3,6 @@
 import argparse
 import json
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -70,7 +69,7 @@ def rival(peer, python, gallery, photos, videos):
     job["single"] = list(photos["640 x 480"])[:300:step]
     script = Path(__file__).parents[1] / "rivals/peer_speed.py"
     result = json.loads(
-        subprocess.run([python, script], input=json.dumps(job), text=True, stdout=subprocess.PIPE).stdout
+        subprocess.run([python, script], input=json.dumps(job), text=True, stdout=subprocess.PIPE, check=True).stdout
     )
     for name, paths in job["folders"].items():
         result[name]["rank1"] = rank1(dict(zip(paths, result[name]["names"], strict=True)), photos[name])
@@ -121,15 +120,14 @@ def compare(own, rivals, decoding):
     return rows
 
 
-def main(folder, dlib_python):
+def main(folder, rivals_python):
     (protocol,) = read_protocols(SHARED / "data/lfw-1.csv")
     probes = [row for row in protocol if row.role != "enroll"]
     probes = [probes[index] for index in np.random.default_rng(0).permutation(len(probes))]
     gallery = {row.person: str(row.path) for row in protocol if row.role == "enroll"}
     photos = {name: framed(probes[:count], size, folder / name) for name, (size, count) in SIZES.items()}
     videos = {name: filmed(size, folder / f"{name}.mp4") for name, size in VIDEOS.items()}
-    pythons = {"OpenCv": sys.executable, "FaceRecognition": dlib_python, "Lbph": sys.executable}
-    rivals = {peer: rival(peer, python, gallery, photos, videos) for peer, python in pythons.items()}
+    rivals = {peer: rival(peer, rivals_python, gallery, photos, videos) for peer in TITLES}
     decoding = {name: seconds for name, (seconds, _) in rivals["OpenCv"]["videos"].items()}
     for table, models, against in [
         ("speed", sface_folder(), ["OpenCv", "FaceRecognition"]),
@@ -153,7 +151,7 @@ def main(folder, dlib_python):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dlib_python", help="a Python that has face_recognition")
+    parser.add_argument("rivals_python", help="a Python that has face_recognition and OpenCV's contrib package")
     cv2.setNumThreads(1)
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), parser.parse_args().dlib_python)
+        main(Path(scratch), parser.parse_args().rivals_python)
