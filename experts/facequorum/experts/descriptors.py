@@ -1,4 +1,11 @@
-"""Local descriptions of a grey view: Gabor jets, HOG, LBP, LPQ and DCT-mod2."""
+"""Local descriptors of a grey view of a face: Gabor jets, HOG, LBP, LPQ and DCT-mod2.
+
+Gabor jets: Lades and colleagues, "Distortion Invariant Object Recognition in the Dynamic Link Architecture", 1993.
+HOG: Dalal and Triggs, "Histograms of Oriented Gradients for Human Detection", 2005.
+LBP: Ahonen, Hadid and Pietikäinen, "Face Description with Local Binary Patterns", 2006.
+LPQ: Ojansivu and Heikkilä, "Blur Insensitive Texture Classification Using Local Phase Quantization", 2008.
+DCT-mod2: as used in Cardinaux, "Automatic Face Recognition in Weakly Constrained Environments" (slides, IDIAP).
+"""
 
 from functools import cache
 
@@ -11,12 +18,12 @@ from .features.views import HEIGHT, WIDTH
 
 
 def unit(vectors: Array) -> Array:
-    """Each vector of the last axis at length 1. A vector of zeros stays so."""
+    """Scale the vectors along the last axis to length 1. A vector of zeros is left as it is."""
     return vectors / (np.sqrt(np.einsum("...i,...i->...", vectors, vectors))[..., None] + np.float32(1e-9))
 
 
 def gabor_jets(view: Array, step: int) -> Array:
-    """Magnitudes at 5 scales and 8 directions, every `step` pixels: rows x columns x 40."""
+    """Gabor filter magnitudes at 5 scales and 8 directions, every `step` pixels: rows x columns x 40."""
     down, across = _gabor_filters(step)
     columns = (view @ across.view(np.float32)).view(np.complex64).reshape(HEIGHT, len(down), -1)
     return np.abs(down @ columns.transpose(1, 0, 2)).transpose(1, 2, 0)
@@ -24,7 +31,7 @@ def gabor_jets(view: Array, step: int) -> Array:
 
 @cache
 def _gabor_filters(step: int) -> tuple[Array, Array]:
-    """A round Gabor wavelet is a row filter times a column filter, so the bank is two matrix products."""
+    """The column and row filters. A circular Gabor wavelet is separable, so two matrix products apply all 40."""
     waves = np.outer(np.pi / 2 / np.sqrt(2) ** np.arange(-0.5, 4), np.exp(1j * np.pi * np.arange(8) / 8)).ravel()
     sigma = (1.1 * np.pi / np.abs(waves))[:, None, None]
 
@@ -66,7 +73,7 @@ def _uniform_patterns() -> Array:
 
 
 def lpq(view: Array, window: int, cell: int) -> Array:
-    """Histograms of local phase quantisation, which blur leaves alone: rows x columns x 256."""
+    """Histograms of local phase quantisation, which is insensitive to blur: rows x columns x 256."""
     phase = 2 * np.pi * (np.arange(window) - window // 2) / window
     flat, cos, sin = np.ones(window), np.cos(phase), np.sin(phase)
     along = [(cos, flat), (sin, flat), (flat, cos), (flat, sin), (cos, cos), (sin, sin), (sin, cos), (cos, sin)]
@@ -78,7 +85,7 @@ def lpq(view: Array, window: int, cell: int) -> Array:
 
 
 def _histograms(codes: Array, bins: int, cell: int, weights: Array | None = None) -> Array:
-    """Count codes in half-cells, then pool those with overlap, so that a small shift changes little."""
+    """Count the codes in half-size cells, then pool those into overlapping cells, to tolerate small shifts."""
     half = cell // 2
     rows, columns = HEIGHT // half, WIDTH // half
     index = (np.arange(HEIGHT)[:, None] // half * columns + np.arange(WIDTH) // half) * bins + codes
@@ -93,7 +100,11 @@ def _pooling(length: int) -> Array:
 
 
 def dct_mod2(view: Array, block: int, step: int, coefficients: int) -> Array:
-    """Each block's first zig-zag DCT coefficients, the first three replaced by their deltas across and down."""
+    """The lowest DCT coefficients of each block, in zig-zag order.
+
+    The first three depend most on lighting, so they are replaced by their differences between neighbouring blocks,
+    horizontally and vertically. Blocks on the border lack a neighbour and are dropped.
+    """
     blocks = np.lib.stride_tricks.sliding_window_view(view, (block, block))[::step, ::step]
     spectra = blocks.reshape(*blocks.shape[:2], -1) @ _dct_basis(block, coefficients)
     low = spectra[..., :3]

@@ -1,4 +1,8 @@
-"""A camera's capture conditions, clustered into a few weighted representatives (Mokhayeri, Granger and Bilodeau)."""
+"""Clusters a camera's faces into a few domains: groups with a similar pose, lighting and blur.
+
+Mokhayeri, Granger and Bilodeau, "Domain-Specific Face Synthesis for Video Face Recognition From a Single Sample Per
+Person", IEEE Transactions on Information Forensics and Security, 2019.
+"""
 
 import warnings
 from collections.abc import Sequence
@@ -15,25 +19,28 @@ from ..base import Arrays
 
 MAX_POSES, MAX_DOMAINS = 4, 5
 POSE_SPREAD = 16.0
-"""Degrees within which two poses count as much the same."""
+"""The unit of distance between poses, in degrees. Poses closer than this count as similar."""
 LIGHT_CELLS = 8
 _MEASURES = ("brightness", "contrast", "slope", "saturation", "smallness", "blur")
 _SPREADS = np.array([0.35, 0.45, 0.35, 1.0, 0.5, 0.45])
-"""The same for each measure. The first three are compared as logarithms."""
+"""The unit of distance for each of `_MEASURES`. The first three measures are logarithms."""
 _INNER = np.s_[44:112, 34:94]
 
 
 @dataclass(frozen=True)
 class Domain:
+    """The mean capture conditions of one cluster of a camera's faces."""
+
     share: float
-    """Of the camera's faces."""
+    """The fraction of the camera's faces that are in this cluster."""
     pose: Array
-    """Yaw and pitch."""
+    """Yaw and pitch, in degrees."""
     measures: Array
+    """The values named in `_MEASURES`."""
     light: Array
-    """The logarithm of the grey level, in a few cells across the crop."""
+    """A coarse map of the lighting: the logarithm of the grey level on a small grid over the crop."""
     conditions: Array
-    """As the gate reads them."""
+    """The quality measures, in the form that the gating network takes."""
 
     def measure(self, name: str) -> float:
         value = float(self.measures[index := _MEASURES.index(name)])
@@ -45,6 +52,7 @@ class Domain:
 
 
 def measures(face: Portrait) -> Array:
+    """The values named in `_MEASURES`. The slope is the ratio of the left half's brightness to the right half's."""
     colour = face.crop[_INNER].astype(np.float32) + 2
     grey = colour.mean(2)
     slope = grey[:, :30].mean() / grey[:, 30:].mean()
@@ -59,7 +67,7 @@ def light(crop: Array) -> Array:
 
 
 def find_domains(faces: Sequence[Portrait]) -> list[Domain]:
-    """Affinity propagation on pose, and again on light and blur within each pose. The commonest comes first."""
+    """Cluster by pose, and then by lighting and blur within each pose. The largest domain comes first."""
     poses, measured = np.array([pose_of(face.landmarks) for face in faces]), np.array([*map(measures, faces)])
     lights, conditions = np.array([light(f.crop) for f in faces]), np.array([f.conditions.vector() for f in faces])
     by_pose = _clusters(poses / POSE_SPREAD, MAX_POSES)
@@ -76,25 +84,28 @@ def find_domains(faces: Sequence[Portrait]) -> list[Domain]:
     ]
 
 
-def _clusters(points: Array, most: int) -> list[Array]:
-    """An exemplar must earn its place by bringing many faces nearer, and more so until there are few enough."""
+def _clusters(points: Array, limit: int) -> list[Array]:
+    """The row numbers in each of at most `limit` clusters, found by affinity propagation.
+
+    The algorithm takes a penalty for each cluster, not a count, so the penalty is raised until there are few enough.
+    """
     from sklearn.cluster import affinity_propagation
 
-    likeness = -((points[:, None] - points) ** 2).sum(2)
-    price = 0.15 * len(points) + 2
-    while most > 1 and price < -likeness.sum(1).max():
-        with warnings.catch_warnings(action="ignore"):  # if it has not settled, the price goes up
+    similarity = -((points[:, None] - points) ** 2).sum(2)
+    penalty = 0.15 * len(points) + 2
+    while limit > 1 and penalty < -similarity.sum(1).max():
+        with warnings.catch_warnings(action="ignore"):  # a run that does not converge is repeated with a higher penalty
             exemplars, labels = affinity_propagation(
-                likeness, preference=-price, damping=0.85, convergence_iter=30, random_state=0
+                similarity, preference=-penalty, damping=0.85, convergence_iter=30, random_state=0
             )
-        if 0 < len(exemplars) <= most:
+        if 0 < len(exemplars) <= limit:
             return [np.flatnonzero(labels == label) for label in range(len(exemplars))]
-        price *= 1.6
+        penalty *= 1.6
     return [np.arange(len(points))]
 
 
 def pose_likelihoods(face: Portrait, domains: Sequence[Domain]) -> Array:
-    """How likely each domain is to have given this face, by its pose and, among like poses, its light."""
+    """The probability that this face comes from each domain, judged by its pose, lighting and blur."""
     pose, measured = pose_of(face.landmarks).direction, measures(face)
     angles = np.degrees(np.arccos(np.clip([Pose(*domain.pose).direction @ pose for domain in domains], -1, 1)))
     apart = (((measured - [domain.measures for domain in domains]) / _SPREADS) ** 2).mean(1)
@@ -102,7 +113,7 @@ def pose_likelihoods(face: Portrait, domains: Sequence[Domain]) -> Array:
 
 
 def gate_likelihoods(conditions: Array, domains: Sequence[Domain]) -> Array:
-    """The same from the conditions that a poll carries, which is all that feedback has to go by."""
+    """The probability of each domain, judged by quality measures alone, since feedback records hold no picture."""
     return _posterior(
         domains, 4 * ((conditions - np.reshape([d.conditions for d in domains], (-1, len(CONDITIONS)))) ** 2).sum(1)
     )

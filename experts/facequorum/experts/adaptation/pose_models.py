@@ -1,4 +1,4 @@
-"""A model of each person for each pose, weighted by how likely that pose is."""
+"""Gives each person one template for each of a camera's domains, and weights their scores by the probe's pose."""
 
 from collections.abc import Sequence
 
@@ -9,14 +9,15 @@ from facequorum.vision import Array, Portrait
 from ..base import Expert, ExpertWrapper
 from .domains import Domain, pose_likelihoods
 
-UNLIKELY = 0.1
-"""A model with less weight than this is not consulted."""
+MIN_WEIGHT = 0.1
+"""A domain's template is skipped if the probe is less likely than this to come from that domain."""
 
 
 class PoseModels(ExpertWrapper):
-    """Any expert, with a template for each domain, made from the real stills and from those synthesised for it.
+    """Wraps any expert. A domain's template is made from the real photos and the faces synthesised for that domain.
 
-    A face's features are the expert's own, then its weight for each domain, then the domain that it imitates.
+    A row of features holds the wrapped expert's features, then the face's weight for each domain, and last the number
+    of the domain that the face was synthesised for, which is 0 for a real face.
     """
 
     def __init__(self, expert: Expert, domains: Sequence[Domain]) -> None:
@@ -34,11 +35,11 @@ class PoseModels(ExpertWrapper):
         return np.hstack([self._expert.look_again(faces, own), glanced[:, own.shape[1] :]])
 
     def enroll(self, features: Array) -> Array:
-        own, _, imitated = self._split(features)
-        if not imitated.any():
+        own, _, synthesised_for = self._split(features)
+        if not synthesised_for.any():
             return np.tile(self._expert.enroll(own), len(self._domains))
         numbers = range(1, len(self._domains) + 1)
-        return np.concatenate([self._expert.enroll(own[np.isin(imitated, (0, number))]) for number in numbers])
+        return np.concatenate([self._expert.enroll(own[np.isin(synthesised_for, (0, number))]) for number in numbers])
 
     def compare(self, features: Array, templates: Array) -> Array:
         own, weights, _ = self._split(features)
@@ -50,7 +51,7 @@ class PoseModels(ExpertWrapper):
 
     def _tagged(self, features: Array, faces: Sequence[Portrait]) -> Array:
         weights = np.array([pose_likelihoods(face, self._domains) for face in faces])
-        weights[weights < UNLIKELY] = 0
+        weights[weights < MIN_WEIGHT] = 0
         tags = [weights / weights.sum(1, keepdims=True), [[face.domain] for face in faces]]
         return np.hstack([features, *tags], dtype=np.float32, casting="unsafe")
 

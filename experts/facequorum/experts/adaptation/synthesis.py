@@ -1,4 +1,8 @@
-"""Domain-specific face synthesis: a still, as each of a camera's domains would show it."""
+"""Domain-specific face synthesis: renders an enrolled photo (a still) in the pose and lighting of each domain.
+
+Mokhayeri, Granger and Bilodeau, "Domain-Specific Face Synthesis for Video Face Recognition From a Single Sample Per
+Person", IEEE Transactions on Information Forensics and Security, 2019.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,28 +18,31 @@ from facequorum.vision.pose import Pose, pose_of
 from .domains import Domain, light, measures
 
 MAX_STILLS = 3
-"""Of one person: the most frontal."""
+"""Faces are synthesised from at most this many of a person's photos, the most frontal ones."""
 NEAR_ENOUGH = 12.0
-"""A still within this many degrees of a domain is not rendered, since rendering costs detail."""
+"""A still within this many degrees of a domain's pose is not turned, because rendering loses detail."""
 _REFERENCES = 12
-_BLANDNESS = 1.25
-"""Real faces have this much more contrast than the blends that stand for nobody."""
+_REAL_CONTRAST = 1.25
+"""Real faces have this many times the contrast of the background model's synthetic faces, which are blends."""
 
 
 class Synthesiser:
-    """A domain's light, contrast and colour are relative to those of `synthetic_faces`, so people keep their own."""
+    """Works out how each domain's lighting, contrast, colour and blur differ from those of `synthetic_faces`.
+
+    It applies those differences to a still, not the domain's absolute values, so that people keep their own skin tone.
+    """
 
     def __init__(self, head: Head, domains: Sequence[Domain], synthetic_faces: Sequence[Portrait]) -> None:
         self._head, self._domains = head, domains
         references = [(face, head.fit(face.crop, face.landmarks)) for face in synthetic_faces[:_REFERENCES]]
-        self._looks = []
+        self._adjustments = []
         for domain in domains:
             crops = [self._turn(face, bust, domain) for face, bust in references]
             gain = cv2.GaussianBlur(domain.light - np.mean([light(crop) for crop in crops], 0), (0, 0), 0.7)
             gain = np.exp(cv2.resize(gain.astype(np.float32), (CROP, CROP), interpolation=cv2.INTER_CUBIC))[..., None]
             lit = [assess(_tone(crop, gain, 1, 1)) for crop in crops]
             _, contrast, _, saturation, *_ = np.mean([measures(face) for face in lit], 0)
-            contrast = np.clip(domain.measure("contrast") / np.exp(contrast) / _BLANDNESS, 0.6, 1)
+            contrast = np.clip(domain.measure("contrast") / np.exp(contrast) / _REAL_CONTRAST, 0.6, 1)
             saturation = min(domain.measure("saturation") / (saturation + 0.01), 1.3)
             blur = next(
                 (
@@ -45,15 +52,15 @@ class Synthesiser:
                 ),
                 2.5,
             )
-            self._looks.append((gain, contrast, saturation, blur))
+            self._adjustments.append((gain, contrast, saturation, blur))
 
     def synthesise(self, stills: Sequence[Portrait]) -> list[Portrait]:
-        """For each of the best stills in turn, a face for each domain."""
+        """One face for each domain from each of the chosen stills, ordered by still and then by domain."""
         faces = []
         for still in chosen_stills(stills) if self._domains else ():
             bust = self._head.fit(still.crop, still.landmarks)
             for number, (domain, (gain, contrast, saturation, blur)) in enumerate(
-                zip(self._domains, self._looks, strict=True), 1
+                zip(self._domains, self._adjustments, strict=True), 1
             ):
                 crop = _soften(_tone(self._turn(still, bust, domain), gain, contrast, saturation), domain.size, blur)
                 faces.append(replace(assess(crop, domain.size), domain=number))
@@ -71,10 +78,10 @@ def chosen_stills(stills: Sequence[Portrait]) -> list[Portrait]:
 
 
 def turned(head: Head, bust: Bust, pose: Pose) -> Array:
-    """An aligned crop of a bust that was fitted to a crop, before a plain wall of that crop's background colour."""
+    """Render a fitted head at a pose, as an aligned crop. The background is the original crop's background colour."""
     seen = head.render(bust, pose)
-    wall = np.median(bust.picture[:60, np.r_[:8, -8:0]].reshape(-1, 3), 0)
-    return blend(np.full_like(seen.pixels, wall), seen.pixels, seen.cover)
+    backdrop = np.median(bust.picture[:60, np.r_[:8, -8:0]].reshape(-1, 3), 0)
+    return blend(np.full_like(seen.pixels, backdrop), seen.pixels, seen.cover)
 
 
 def _tone(crop: Array, gain: Array, contrast: float, saturation: float) -> Array:

@@ -1,8 +1,14 @@
-"""Transfer subspace learning (Si, Tao and Geng; for faces at a distance, Anuse, Deshmukh and Vyas).
+"""Transfer subspace learning: finds a subspace in which clear photos and a camera's faces are distributed alike.
 
-It minimises F(W) + alpha D(W) over orthonormal W. F is the objective of PCA or LDA on the source. D is the quadratic
-Bregman divergence between kernel estimates of the densities of the projected source and target. Each is divided by
-its starting value, since D's own scale vanishes in many dimensions.
+The clear photos are the source, and the camera's faces are the target. The method minimises F(W) + alpha D(W) over
+orthonormal bases W. F is the objective of PCA or LDA on the source. D is the quadratic Bregman divergence between
+kernel density estimates of the projected source and target. Each term is divided by its starting value, because D
+would otherwise be vanishingly small in many dimensions.
+
+Si, Tao and Geng, "Bregman Divergence-Based Regularization for Transfer Subspace Learning", IEEE Transactions on
+Knowledge and Data Engineering, 2010.
+Anuse, Deshmukh and Vyas, "Transfer Subspace Learning Model for Face Recognition at a Distance", International Journal
+of Image, Graphics and Signal Processing, 2017.
 """
 
 from abc import abstractmethod
@@ -19,12 +25,12 @@ from ..features.subspace import Subspace
 
 ALPHA = 0.5
 DROPPED = 8
-"""Dimensions given up to the camera. Giving up a quarter of them cost more than the transfer gained."""
-MIN_HARDSHIP, MIN_FACES = 1.0, 40
-"""A camera whose faces are large, frontal and evenly lit has nothing to transfer to."""
+"""A camera's subspace has this many fewer dimensions. Dropping a quarter of them lost more accuracy than it gained."""
+MIN_DIFFICULTY, MIN_FACES = 1.0, 40
+"""Transfer is skipped for a camera whose faces are large, frontal and evenly lit, or that has too few faces."""
 
 Objective = Callable[[Array], tuple[float, Array]]
-"""A basis to a value and its gradient."""
+"""A function that takes a basis, and returns the value to minimise and its gradient."""
 
 
 def pca_objective(covariance: Array) -> Objective:
@@ -45,7 +51,7 @@ def lda_objective(within: Array, between: Array) -> Objective:
 
 
 def divergence(source: Array, target: Array, bandwidth: float) -> Objective:
-    """Without each sample's kernel with itself, which does not depend on the basis."""
+    """The term D. Each sample's kernel with itself is left out, since it does not depend on the basis."""
     rows = np.vstack([source, target])
     signs = np.repeat([1 / len(source), -1 / len(target)], [len(source), len(target)]).astype(rows.dtype)
     pairs = np.outer(signs, signs) * (1 - np.eye(len(rows), dtype=rows.dtype))
@@ -60,7 +66,7 @@ def divergence(source: Array, target: Array, bandwidth: float) -> Objective:
 
 
 def transfer(objective: Objective, start: Array, source: Array, target: Array, alpha: float, steps: int = 25) -> Array:
-    """Gradient descent from the plain solution, with a line search and QR back onto the orthonormal bases."""
+    """Gradient descent from `start`, with an adaptive step. A QR decomposition keeps the basis orthonormal."""
     bandwidth = float(np.sqrt(np.median(_squared_distances(np.vstack([source, target]) @ start)))) / 3
     apart = divergence(source, target, bandwidth)
     terms = [(term, weight / (abs(term(start)[0]) + 1e-12)) for term, weight in ((objective, 1), (apart, alpha))]
@@ -81,7 +87,7 @@ def transfer(objective: Objective, start: Array, source: Array, target: Array, a
 
 
 class Transferable(Expert):
-    """An expert that projects onto a subspace, and on a camera unlike its stills learns a slightly smaller one."""
+    """An expert that projects onto a subspace, and learns a slightly smaller one for a camera with poor faces."""
 
     pose_models = synthetic = True
     version = 2
@@ -96,26 +102,26 @@ class Transferable(Expert):
 
     @abstractmethod
     def objective(self) -> Objective:
-        """The method's own, within the subspace."""
+        """The term F for this method, in the coordinates of its subspace."""
 
     def describe(self, faces: Sequence[Portrait]) -> Array:
         projected = self._subspace.project(table(faces, self.inputs))
         return unit(projected if self._transfer is None else projected @ self._transfer)
 
     def adapt(self, stills: Sequence[Portrait], strangers: Sequence[Portrait]) -> Arrays:
-        hardship = np.median(
+        difficulty = np.median(
             [face.conditions.smallness + face.conditions.yaw + face.conditions.side_light for face in strangers]
         )
-        if hardship < MIN_HARDSHIP or len(strangers) < MIN_FACES:
+        if difficulty < MIN_DIFFICULTY or len(strangers) < MIN_FACES:
             return {}
         source, target = self.describe(stills), self.describe(strangers)
         start = np.eye(source.shape[1], source.shape[1] - DROPPED, dtype=np.float32)
         return {"transfer": transfer(self.objective(), start, source, target, ALPHA)}
 
     def adapted(self, adaptation: Arrays) -> Expert:
-        twin = copy(self)
-        twin._transfer = adaptation["transfer"]
-        return twin
+        adapted = copy(self)
+        adapted._transfer = adaptation["transfer"]
+        return adapted
 
 
 def _squared_distances(points: Array) -> Array:

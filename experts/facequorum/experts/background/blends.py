@@ -1,4 +1,7 @@
-"""Pictures of nobody, which give every expert a cohort before anyone is enrolled."""
+"""Makes synthetic faces by blending real ones. They show no real person, so they can ship in the package.
+
+Every expert uses them as its cohort: the other people against whom its scores are normalised, even in an empty gallery.
+"""
 
 import numpy as np
 
@@ -12,20 +15,21 @@ from ..features.views import frontal
 COUNT = 192
 BLENDED = 10
 CONTRAST = 0.4
-"""Half of the people are added and half subtracted by this much, which restores the detail that a mean loses."""
+"""A plain mean of faces is too smooth. To restore detail, half of the weights in a blend are raised and the other half
+lowered, by an amount in proportion to this."""
 
 
 def synthetic_faces(corpus: Corpus) -> list[Array]:
-    """Each is a blend of ten people who look alike, none with a weight above a quarter."""
+    """Each face is a blend of ten people who look alike. No person has a weight above a quarter."""
     from sklearn.cluster import KMeans
 
     order = np.argsort([face.conditions.yaw + face.conditions.side_light for face in corpus.faces], kind="stable")
     clearest = order[np.unique(corpus.people[order], return_index=True)[1]]
     rows = table(corpus.faces, lambda face: hog(np.sqrt(frontal(face) + 1), cell=4))
-    looks = pca_lda(rows, corpus.people, 400, 40).directions(rows[clearest])
+    features = pca_lda(rows, corpus.people, 400, 40).directions(rows[clearest])
     weights = 1 / BLENDED + CONTRAST / BLENDED**0.5 * np.resize([-1, 1], BLENDED)
     faces = []
-    for kind in KMeans(min(COUNT, len(looks)), n_init=1, random_state=0).fit(looks).cluster_centers_:
-        crops = [corpus.faces[index].crop for index in clearest[np.argsort(-looks @ kind)[:BLENDED]]]
+    for centre in KMeans(min(COUNT, len(features)), n_init=1, random_state=0).fit(features).cluster_centers_:
+        crops = [corpus.faces[index].crop for index in clearest[np.argsort(-features @ centre)[:BLENDED]]]
         faces.append(np.tensordot(weights, crops, 1).clip(0, 255).astype(np.uint8))
     return faces

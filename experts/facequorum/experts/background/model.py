@@ -1,4 +1,4 @@
-"""The background model's file: named arrays in a zip, and nothing that runs."""
+"""Reads and writes the background model's file: a zip of named NumPy arrays, with no pickles or other code."""
 
 import io
 import zipfile
@@ -22,8 +22,9 @@ FORMAT = 1
 @dataclass(frozen=True)
 class Background:
     sections: dict[str, Arrays]
-    """One for each expert, `synthetic` for the pictures of nobody, `committee` for the gate, `head` for the morphable
-    model, and `domains` for the conditions that faces are synthesised in where no camera is calibrated."""
+    """Each expert has a section under its name. The others are `synthetic` (the synthetic faces), `committee` (the
+    gating network), `head` (the morphable model) and `domains` (the conditions to synthesise faces in for a camera that
+    is not calibrated)."""
 
     @classmethod
     def load(cls, path: Path = SHIPPED) -> "Background":

@@ -1,4 +1,4 @@
-"""Linear subspaces: fitting them, and storing them in a byte a coefficient."""
+"""Linear subspaces: fitting them by PCA and LDA, and storing them with one byte for each coefficient."""
 
 from dataclasses import dataclass
 
@@ -48,14 +48,17 @@ def scatter(rows: Array, people: Array) -> tuple[Array, Array]:
     means = np.zeros((len(counts), rows.shape[1]))
     np.add.at(means, people, rows)
     means /= counts[:, None]
-    # The copies of a single photo say little about how a person varies.
+    # People with the fewest rows have one photo and its augmented copies, which would understate their variation.
     varied = counts > counts.min() if counts.max() > counts.min() else counts > 0
     residuals = (rows - means[people])[varied[people]]
     return residuals.T @ residuals / len(residuals), np.cov(means.T)
 
 
 def lda(rows: Array, people: Array, dimensions: int, shrinkage: float = 0.08) -> Subspace:
-    """Fisher's discriminants. A person's variation is white in them, and weak axes are damped."""
+    """Fisher's linear discriminants.
+
+    The axes are scaled to whiten the variation within a person. Those that separate people poorly are then scaled down.
+    """
     from scipy.linalg import eigh
 
     within, between = scatter(rows, people)
@@ -71,6 +74,6 @@ def pca_lda(rows: Array, people: Array, components: int, dimensions: int) -> Sub
 
 
 def synthetic_negatives(directions: Array, count: int) -> Array:
-    """Nobody's features: draws from the Gaussian that fits real ones."""
+    """Feature vectors that belong to no real person: random draws from a Gaussian fitted to `directions`."""
     noise = np.random.default_rng(0).standard_normal((count, len(directions)), np.float32)
     return unit(noise @ (directions - directions.mean(0)) / len(directions) ** 0.5 + directions.mean(0))

@@ -1,4 +1,8 @@
-"""The grey pictures that the classical experts work on, and their normalisation for light."""
+"""The grey images of a face that the classical experts work on, and their normalisation for lighting.
+
+Tan and Triggs, "Enhanced Local Texture Feature Sets for Face Recognition Under Difficult Lighting Conditions", IEEE
+Transactions on Image Processing, 2010.
+"""
 
 from functools import cache
 
@@ -15,12 +19,15 @@ _GRID = (CROP - 1) / 2 + _STEP * (np.arange(WIDTH) - (WIDTH - 1) / 2) + 1j * (_T
 
 
 def rigid(face: Portrait) -> Array:
-    """Forehead to chin, as the crop has it."""
+    """The face from forehead to chin, cut from the aligned crop with no warping."""
     return _sample(face, _GRID)
 
 
 def frontal(face: Portrait) -> Array:
-    """The same region, bent so that the landmarks fall on the mean face's: less pose and expression, less shape."""
+    """The face from forehead to chin, warped so that its landmarks fall on those of the mean face.
+
+    This removes much of the pose and the expression, but also some of the face's own shape.
+    """
     offsets = (face.landmarks - MEAN_SHAPE).astype(np.complex64)
     return _sample(face, _GRID + (_spline() @ offsets).reshape(HEIGHT, WIDTH))
 
@@ -33,7 +40,7 @@ def _sample(face: Portrait, where: Array) -> Array:
 
 @cache
 def _spline() -> Array:
-    """Each pixel's share of each landmark's offset, by a smoothed thin-plate spline."""
+    """A pixels x landmarks matrix that turns landmarks' offsets into pixels', by a smoothed thin-plate spline."""
 
     def basis(points: Array) -> Array:
         squared = np.abs(points[:, None] - MEAN_SHAPE) ** 2 / CROP**2
@@ -57,7 +64,7 @@ def tan_triggs(grey: Array, fine: float = 0.7, coarse: float = 2.0) -> Array:
 
 
 def local_contrast(grey: Array) -> Array:
-    """Detail over its neighbourhood's contrast, so that a shadowed cheek counts as much as a lit one."""
+    """Fine detail divided by the contrast around it, so that a shadowed cheek counts as much as a lit one."""
     lifted = np.log(grey + 4)
     detail = lifted - cv2.GaussianBlur(lifted, (0, 0), 4)
     contrast = np.sqrt(cv2.GaussianBlur(detail * detail, (0, 0), 4))

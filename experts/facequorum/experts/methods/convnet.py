@@ -1,4 +1,7 @@
-"""Our own small convolutional network, taught on faces rendered from every side. `tools/networks` trains it."""
+"""A small convolutional network of our own, which ships in the package.
+
+It was trained on faces rendered from many angles, by `tools/networks/convnet.py`. See docs/model-card.md.
+"""
 
 import hashlib
 from collections.abc import Sequence
@@ -15,8 +18,9 @@ from ..descriptors import unit
 
 MODEL = Path(__file__).with_name("convnet.onnx")
 WINDOW = 64
-FAMILIAR = 1.2
-"""The network's output is shorter than this for faces unlike any that it has seen, and their scores shrink with it."""
+TYPICAL_NORM = 1.2
+"""The network's output vector is shorter than this for a face unlike those that it was trained on. Such a face's
+features, and so its scores, are scaled down in proportion."""
 
 
 def window(crop: Array) -> Array:
@@ -51,6 +55,6 @@ class Convnet(Expert):
 
     def _embed(self, windows: Array) -> Array:
         out = self._session.run(None, {"pixels": windows.transpose(0, 3, 1, 2).astype(np.float32, order="C")})[0]
-        halves = out.reshape(len(out), 2, -1)  # which count alike
-        sureness = np.minimum(np.linalg.norm(halves, axis=2).mean(1, keepdims=True) / FAMILIAR, 1)
-        return unit(unit(halves).reshape(len(out), -1)) * sureness
+        halves = out.reshape(len(out), 2, -1)  # trained with different losses, and given equal weight here
+        confidence = np.minimum(np.linalg.norm(halves, axis=2).mean(1, keepdims=True) / TYPICAL_NORM, 1)
+        return unit(unit(halves).reshape(len(out), -1)) * confidence

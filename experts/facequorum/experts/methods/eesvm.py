@@ -1,11 +1,14 @@
-"""A dynamic ensemble of exemplar SVMs for each person (Bashbaghi, Granger, Sabourin and Bilodeau).
+"""A dynamic ensemble of exemplar SVMs (Ee-SVM) for each person.
 
-There is a machine for each patch, descriptor and random subspace. Its one positive is the person's still, or the mean
-of their stills. The machines are ranked by how far the still lies from its nearest negative support vector, and the
-worst of each patch are pruned. A probe selects the machines in whose subspace it lies nearer the still than the
-support vectors, and weights them by how much nearer.
+A person has one SVM for each patch of the face, descriptor and random subspace. Its only positive example is the
+person's still (enrolled photo), or the mean of their stills. The SVMs are ranked by how far the still lies from the
+nearest negative support vector, and the worst for each patch and descriptor is dropped. For a probe, only those SVMs
+vote in whose subspace the probe is nearer to the still than to the support vectors. The nearer, the more weight.
 
-The negatives stand for other people's stills. On a calibrated camera, two thirds of them are that camera's own faces.
+The negative examples are synthetic. On a calibrated camera, up to two thirds of them are that camera's own faces.
+
+Bashbaghi, Granger, Sabourin and Bilodeau, "Dynamic ensembles of exemplar-SVMs for still-to-video face recognition",
+Pattern Recognition, 2017.
 """
 
 from collections.abc import Sequence
@@ -28,7 +31,8 @@ DRAWN, KEPT = 4, 3
 NEGATIVES, SUPPORT = 96, 4
 POSITIVE_COST, NEGATIVE_COST = 1.0, 0.01
 SLACK = 1.25
-"""Selection allows the still this many times the support vector's squared distance. The paper has 1."""
+"""An SVM is selected if the probe's squared distance to the still is at most this many times its squared distance to
+the nearest support vector. At 1, the probe would have to be strictly nearer to the still."""
 
 
 def _parts(face: Portrait) -> list[Array]:
@@ -45,10 +49,10 @@ def _parts(face: Portrait) -> list[Array]:
 
 
 def train_exemplars(stills: Array, negatives: Array) -> tuple[Array, Array]:
-    """Many linear SVMs at once, by Newton's method on the squared hinge loss.
+    """Train many linear SVMs at once, by Newton's method on the squared hinge loss.
 
-    Takes machines x features and machines x negatives x features. Gives the weights, the bias last, and which
-    negatives are support vectors.
+    `stills` is SVMs x features, and `negatives` is SVMs x negatives x features. Returns each SVM's weights, with its
+    bias last, and a mask of the negatives that are support vectors.
     """
     points = np.concatenate([stills[:, None], negatives], axis=1)
     signed = np.concatenate([points, np.ones_like(points[..., :1])], axis=2)
@@ -95,15 +99,15 @@ class EeSvm(Expert):
         }
 
     def adapted(self, adaptation: Arrays) -> Expert:
-        twin = copy(self)
-        twin._negatives = self._for_each_machine(adaptation["negatives"])
-        return twin
+        adapted = copy(self)
+        adapted._negatives = self._for_each_machine(adaptation["negatives"])
+        return adapted
 
     def _for_each_machine(self, negatives: Array) -> Array:
         return np.ascontiguousarray(self._split(negatives.astype(np.float32)).transpose(1, 0, 2))
 
     def _split(self, features: Array) -> Array:
-        """Faces x machines x subspace."""
+        """Project features into each SVM's subspace: faces x SVMs x dimensions."""
         return unit(features[:, self._subspaces])
 
     def describe(self, faces: Sequence[Portrait]) -> Array:
@@ -111,18 +115,18 @@ class EeSvm(Expert):
         return np.hstack([space.directions(np.stack(patches)) for space, patches in parts])
 
     def enroll(self, features: Array) -> Array:
-        """For each machine kept: its number, its support vectors' numbers, its still, its weights and its bias."""
+        """For each SVM kept, the template has its index, its support vectors' indices, the still, weights and bias."""
         stills = self._split(features.mean(0, keepdims=True))[0]
         weights, is_support = train_exemplars(stills, self._negatives)
-        nearness = np.where(is_support, (self._negatives @ stills[..., None])[..., 0], -1)
-        support = np.argsort(-nearness, axis=1)[:, :SUPPORT]
-        ranked = np.argsort(-self.merit(weights, nearness).reshape(PARTS, DRAWN), axis=1)
+        similarity = np.where(is_support, (self._negatives @ stills[..., None])[..., 0], -1)
+        support = np.argsort(-similarity, axis=1)[:, :SUPPORT]
+        ranked = np.argsort(-self.merit(weights, similarity).reshape(PARTS, DRAWN), axis=1)
         kept = (ranked[:, :KEPT] + DRAWN * np.arange(PARTS)[:, None]).ravel()
         return np.column_stack([kept, support[kept], stills[kept], weights[kept]]).astype(np.float32).ravel()
 
-    def merit(self, weights: Array, nearness: Array) -> Array:
-        """Of each machine, by which they are ranked. docs/calibration.md compares it with validation."""
-        return -nearness.max(1)
+    def merit(self, weights: Array, similarity: Array) -> Array:
+        """The score by which SVMs are ranked. docs/calibration.md compares this with ranking on a validation set."""
+        return -similarity.max(1)
 
     def compare(self, features: Array, templates: Array) -> Array:
         rows = templates.reshape(len(templates), PARTS * KEPT, -1)
@@ -131,11 +135,11 @@ class EeSvm(Expert):
         scores = []
         for probe in self._split(features):
             seen = probe[machines]
-            # Squared distances, halved: every vector has unit length.
+            # For unit vectors, 1 minus the dot product is half of the squared distance.
             to_still = 1 - np.einsum("tms,tms->tm", seen, stills)
             to_support = 1 - (self._negatives @ probe[..., None])[machines[..., None], support, 0].max(2)
             competence = (to_still <= SLACK * to_support) * to_support / (to_support + to_still + 1e-6)
-            # A machine that is not selected gives the least score, -1, which is where its negatives lie.
+            # An SVM that is not selected contributes -1, the score of its negative examples.
             margins = np.einsum("tms,tms->tm", seen, weights) + biases[..., 0] + 1
             scores.append((competence * margins.clip(0)).mean(1) - 1)
         return np.stack(scores)

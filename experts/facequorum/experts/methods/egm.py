@@ -1,4 +1,8 @@
-"""Elastic graph matching (Lades and colleagues): a grid of Gabor jets, whose nodes move at a cost for distortion."""
+"""Elastic graph matching: compares grids of Gabor jets, letting each node move at a cost for distorting the grid.
+
+Lades and colleagues, "Distortion Invariant Object Recognition in the Dynamic Link Architecture", IEEE Transactions on
+Computers, 1993.
+"""
 
 from collections.abc import Sequence
 
@@ -12,11 +16,11 @@ from ..features.subspace import lda
 from ..features.views import frontal, local_contrast
 
 ROWS, COLUMNS, SPACING, REACH = 11, 10, 3, 2
-"""The graph, and how far apart its nodes lie and how far they may move, in steps of two pixels."""
+"""The grid's size, the distance between its nodes, and how far a node may move. Distances are in steps of 2 pixels."""
 NODES = ROWS * COLUMNS
 JET = 24
 STIFFNESS = 0.04
-"""About a third of the nodes then move between two photos of one person."""
+"""The cost of stretching an edge. At this value, about a third of the nodes move between two photos of one person."""
 SWEEPS = 2
 
 MOVES = np.mgrid[-REACH : REACH + 1, -REACH : REACH + 1].reshape(2, -1).T
@@ -28,26 +32,26 @@ _COLOURS = [np.flatnonzero(_GRID.sum(1) % 2 == colour) for colour in (0, 1)]
 
 
 def _jets(face: Portrait) -> Array:
-    """Nodes x moves x 40."""
+    """The jet at every position to which each node may move: nodes x moves x 40."""
     return np.sqrt(gabor_jets(local_contrast(frontal(face)), step=2))[_PLACES[..., 0], _PLACES[..., 1]]
 
 
-def match(likeness: Array) -> tuple[Array, Array]:
-    """Place each graph, given graphs x nodes x moves of jet similarity. Gives the scores and each node's move.
+def match(similarity: Array) -> tuple[Array, Array]:
+    """Fit each graph to a probe, given the jets' similarities as graphs x nodes x moves. Returns scores and moves.
 
-    The graph first shifts as a whole. Then the nodes of each colour of a chessboard, no two of them neighbours, take
-    in turn the move that best trades similarity against the stretch of their edges.
+    The graph first shifts as a whole. Then each node takes the move that best trades similarity against the stretch of
+    its edges. Nodes are split like a chessboard's squares: those of one colour are not neighbours, so all move at once.
     """
     moves = MOVES.astype(np.float32)
-    chosen = np.repeat(likeness.sum(1).argmax(1)[:, None], NODES, axis=1)
+    chosen = np.repeat(similarity.sum(1).argmax(1)[:, None], NODES, axis=1)
     own_stretch = _EDGES.sum(1)[:, None] * (moves**2).sum(1)
     for nodes in _COLOURS * SWEEPS:
         stretch = own_stretch[nodes] - 2 * (_EDGES[nodes] @ moves[chosen]) @ moves.T
-        chosen[:, nodes] = (likeness[:, nodes] - STIFFNESS * stretch).argmax(2)
+        chosen[:, nodes] = (similarity[:, nodes] - STIFFNESS * stretch).argmax(2)
     placed = moves[chosen]
     distortion = (placed * (_EDGES.sum(1)[:, None] * placed - _EDGES @ placed)).sum((1, 2))
-    similarity = np.take_along_axis(likeness, chosen[..., None], 2).sum((1, 2))
-    return (similarity - STIFFNESS * distortion) / NODES, chosen
+    total = np.take_along_axis(similarity, chosen[..., None], 2).sum((1, 2))
+    return (total - STIFFNESS * distortion) / NODES, chosen
 
 
 class Egm(Expert):
@@ -61,7 +65,7 @@ class Egm(Expert):
     def fit(cls, corpus: Corpus) -> Arrays:
         jets = corpus.table(lambda face: _jets(face)[:, AT_REST].copy()).reshape(len(corpus.faces), NODES, -1)
         spaces = [lda(jets[:, node], corpus.people, JET) for node in range(NODES)]
-        # A node's weight is how alike it finds successive photos of one person.
+        # A node's weight grows with the similarity of its jets in different photos of one person.
         step = np.bincount(corpus.people).min()
         same = corpus.people[step:] == corpus.people[:-step]
         white = np.stack([space.directions(jets[:, node]) for node, space in enumerate(spaces)], 1)

@@ -1,4 +1,7 @@
-"""Eigenface (Turk and Pentland): PCA of the pixels, here normalised for light, whitened, and compared by cosine."""
+"""Eigenfaces: PCA of the pixels. Here they are normalised for lighting first, then whitened and compared by cosine.
+
+Turk and Pentland, "Eigenfaces for Recognition", Journal of Cognitive Neuroscience, 1991.
+"""
 
 import numpy as np
 
@@ -23,4 +26,5 @@ class Eigenface(Transferable):
         return pca(corpus.table(cls.inputs), 400, whitening=1.0).pack()
 
     def objective(self) -> Objective:
-        return pca_objective(np.diag(1 / (self._subspace.basis**2).sum(0)))  # whitening divided by each deviation
+        # Whitening divided each axis by its standard deviation, so the axis's length gives back the variance.
+        return pca_objective(np.diag(1 / (self._subspace.basis**2).sum(0)))

@@ -1,4 +1,8 @@
-"""A pretrained ArcFace-style network on ONNX Runtime."""
+"""A pretrained face embedding network on ONNX Runtime: SFace by default, or any that takes ArcFace-aligned crops.
+
+Zhong, Deng, Hu, Zhao, Li and Wen, "SFace: Sigmoid-Constrained Hypersphere Loss for Robust Face Recognition", IEEE
+Transactions on Image Processing, 2021.
+"""
 
 import logging
 from collections.abc import Sequence
@@ -25,8 +29,8 @@ _CPU = ["CPUExecutionProvider"]
 MAX_DRIFT = 0.01
 """The most that a quantised copy may differ from the network on synthetic faces: its mean squared error, as a share of
 the mean squared distance between different people. On real faces in hard light it is up to three times as large."""
-_CLOSER = Similarity(1.08, -0.08 * FACE_CENTRE)
-"""The second, mirrored look is also a little closer, which averages out more of the network's noise."""
+_ZOOM = Similarity(1.08, -0.08 * FACE_CENTRE)
+"""The mirrored view is also zoomed in slightly, so that averaging the two views cancels more of the network's noise."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,10 @@ def _open(network: bytes, providers: list[str]) -> tuple[onnxruntime.InferenceSe
 
 
 class Embedding(Expert):
-    """Scores are minus the logarithm of a distance, so stretching an embedder's space only shifts them."""
+    """A score is minus the logarithm of the cosine distance.
+
+    If one embedder's distances are a constant multiple of another's, their scores then differ only by a constant.
+    """
 
     name = "embedding"
     pose_models = pretrained = True
@@ -77,11 +84,11 @@ class Embedding(Expert):
         self._session, self._try_int8 = _open(self._network.tobytes(), installed)
         self._input = self._session.get_inputs()[0].name
         self._mean, self._scale, cosine = model["settings"].tolist()
-        self._least_distance = 0.02 * (1 - cosine)
+        self._min_distance = 0.02 * (1 - cosine)
         self.impostor_score = float(self._score(np.array(cosine)))
 
     def embed(self, crop: Array, session: Any = None) -> Array:
-        # One picture a run: some files fix the batch size, and a CPU thread gains nothing from more.
+        # One picture at a time, because some ONNX files fix the batch size at 1.
         return unit((session or self._session).run(None, self._feed(crop))[0].ravel())
 
     def warm_up(self, faces: Sequence[Portrait]) -> None:
@@ -91,19 +98,19 @@ class Embedding(Expert):
         rng, self._try_int8 = np.random.default_rng(0), False
         crops = [relight(face.crop, rng) if index % 3 else face.crop for index, face in enumerate(faces[:48])]
         try:
-            quick = open_session(quantised(self._network, [self._feed(crop) for crop in crops[::2]]))
-            exact, rough = (np.stack([self.embed(crop, each) for crop in crops[1::2]]) for each in (None, quick))
+            int8 = open_session(quantised(self._network, [self._feed(crop) for crop in crops[::2]]))
+            exact, approximate = (np.stack([self.embed(crop, each) for crop in crops[1::2]]) for each in (None, int8))
         except Exception as error:  # the quantiser refuses some graphs, with errors of many types
             log.info("The embedder cannot be quantised, and runs as it is: %s", error)
             return
-        if ((exact - rough) ** 2).sum(1).mean() < MAX_DRIFT * 2 * exact.var(0).sum():
-            self._session = quick
+        if ((exact - approximate) ** 2).sum(1).mean() < MAX_DRIFT * 2 * exact.var(0).sum():
+            self._session = int8
 
     def glance(self, faces: Sequence[Portrait]) -> Array:
         return np.stack([self.embed(face.crop) for face in faces])
 
     def look_again(self, faces: Sequence[Portrait], glanced: Array) -> Array:
-        return unit(glanced + np.stack([self.embed(cv2.flip(warp(face.crop, _CLOSER), 1)) for face in faces]))
+        return unit(glanced + np.stack([self.embed(cv2.flip(warp(face.crop, _ZOOM), 1)) for face in faces]))
 
     def describe(self, faces: Sequence[Portrait]) -> Array:
         return self.look_again(faces, self.glance(faces))
@@ -116,4 +123,4 @@ class Embedding(Expert):
         return {self._input: (pixels - self._mean) * self._scale}
 
     def _score(self, cosine: Array) -> Array:
-        return -np.log((1 - cosine).clip(0) + self._least_distance)
+        return -np.log((1 - cosine).clip(0) + self._min_distance)

@@ -1,6 +1,9 @@
-"""Fisherface (Belhumeur and colleagues): PCA, then LDA, here of Gabor magnitudes.
+"""Fisherfaces: PCA followed by LDA. Here the input is Gabor magnitudes, not pixels.
 
-The discriminants come from the background people, so one photo of an enrolled person is enough.
+The discriminants are fitted on the background model's people, so one photo of an enrolled person is enough.
+
+Belhumeur, Hespanha and Kriegman, "Eigenfaces vs. Fisherfaces: Recognition Using Class Specific Linear Projection", IEEE
+Transactions on Pattern Analysis and Machine Intelligence, 1997.
 """
 
 import numpy as np

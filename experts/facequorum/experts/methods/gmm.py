@@ -1,8 +1,12 @@
-"""A Gaussian mixture over DCT-mod2 blocks (Sanderson, Cardinaux and Bengio).
+"""A Gaussian mixture model (GMM) of the DCT-mod2 features of a face's blocks.
 
-A person's model is the universal one with MAP-adapted means. The score is the log-likelihood ratio of the two to
-first order, (person's means - universal means)' inv(covariance) (probe's centred statistics), taken in the subspace
-that sessions disturb least and normalised for length.
+A universal model describes faces in general. A person's model is a copy whose means are moved towards their face by
+maximum a posteriori (MAP) adaptation. The score is a linear approximation of the log-likelihood ratio between the two:
+the dot product of the person's and the probe's offsets from the universal means. The offsets are first projected by LDA
+onto the subspace that varies least between photos of one person, and scaled to length 1.
+
+Cardinaux, Sanderson and Bengio, "User Authentication via Adapted Statistical Models of Face Images", IEEE Transactions
+on Signal Processing, 2006.
 """
 
 import warnings
@@ -20,7 +24,7 @@ from ..features.views import frontal, local_contrast
 COMPONENTS = 128
 RELEVANCE = 4.0
 POSITION_WEIGHT = 25.0
-"""A block's position counts for this much in the first clustering, which makes the components local."""
+"""Scales a block's position in the initial clustering, so that each Gaussian covers one region of the face."""
 
 
 def blocks(face: Portrait) -> Array:

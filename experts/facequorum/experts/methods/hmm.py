@@ -1,8 +1,12 @@
-"""The pseudo-2D hidden Markov model, with MAP adaptation (Cardinaux, Sanderson and Bengio).
+"""A pseudo-2D hidden Markov model (HMM) of the DCT-mod2 features of a face's blocks.
 
-A chain of states runs down the face. Each of them is a chain of states across one row of DCT blocks, and each of
-those emits from a few Gaussians. A person's model is the universal one with adapted means. The score is the
-log-likelihood ratio of the two along their own best paths, which nested Viterbi searches find.
+A chain of states runs down the face. Each of them is itself a chain of states across one row of blocks, and each of
+those emits from a few Gaussians. A universal model describes faces in general, and a person's model is a copy whose
+means are moved towards their face by maximum a posteriori (MAP) adaptation. The score is the log-likelihood ratio
+between the two models, each along its own best path. Nested Viterbi searches find the paths.
+
+Cardinaux, Sanderson and Bengio, "User Authentication via Adapted Statistical Models of Face Images", IEEE Transactions
+on Signal Processing, 2006.
 """
 
 from collections.abc import Sequence
@@ -17,12 +21,12 @@ from ..descriptors import dct_mod2
 from ..features.views import frontal, local_contrast
 
 ROWS, COLUMNS, FEATURES = 14, 12, 24
-"""Of blocks."""
+"""The grid of blocks, and the number of features in each block."""
 DOWN, ACROSS, MIXTURE = 10, 8, 2
-"""Of states, and of Gaussians in each."""
+"""The number of states down the face and across a row, and of Gaussians in each state."""
 RELEVANCE = 2.5
 ROUNDS = 4
-_NEVER = np.float32(-1e9)
+_IMPOSSIBLE = np.float32(-1e9)
 # A path stays or moves on by one state at each step, so a row can only be in the states near its own height.
 _IN_ROW, _IN_STATE = np.nonzero(np.abs((np.arange(ROWS)[:, None] + 0.5) * DOWN / ROWS - np.arange(DOWN) - 0.5) < 1.3)
 
@@ -34,9 +38,13 @@ def _blocks(face: Portrait) -> Array:
 
 
 def viterbi(emissions: Array) -> Array:
-    """The best path to each of steps x states x anything, from the first state, staying or moving on by one."""
+    """The log-likelihood of the best path to each state at each step.
+
+    `emissions` and the result are steps x states, and any further axes are independent searches. A path starts in the
+    first state, and at each step stays or moves to the next.
+    """
     best = emissions.copy()
-    best[0, 1:] = _NEVER
+    best[0, 1:] = _IMPOSSIBLE
     for before, now in pairwise(best):
         now[0] += before[0]
         now[1:] += np.maximum(before[1:], before[:-1])
@@ -44,7 +52,7 @@ def viterbi(emissions: Array) -> Array:
 
 
 def trace(best: Array) -> Array:
-    """Each step's state on the path that ends in the last state, for `viterbi`'s steps x states x paths."""
+    """Backtrack through `viterbi`'s steps x states x searches, from the last state. Returns each step's state."""
     paths = np.arange(best.shape[2])
     states = np.full((len(best), len(paths)), best.shape[1] - 1)
     for step in range(len(best) - 2, -1, -1):
@@ -54,15 +62,18 @@ def trace(best: Array) -> Array:
 
 
 def _search(emissions: Array) -> tuple[Array, Array]:
-    """Emissions are columns x states across x (row, state down) pairs x models. Gives the tables across, and down."""
+    """Run Viterbi across each row, and then down the face. Returns both tables.
+
+    `emissions` is columns x states across x (row, state down) pairs x models.
+    """
     across = viterbi(emissions)
-    rows = np.full((ROWS, DOWN, emissions.shape[3]), _NEVER)
+    rows = np.full((ROWS, DOWN, emissions.shape[3]), _IMPOSSIBLE)
     rows[_IN_ROW, _IN_STATE] = across[-1, -1]
     return across, viterbi(rows)
 
 
 class Hmm(Expert):
-    """A template is how far each mean has moved. Gaussians are in the order down, across, mixture."""
+    """A template holds each mean's offset from the universal model, indexed by state down, state across, Gaussian."""
 
     name = "hmm"
     scans = False
@@ -74,7 +85,7 @@ class Hmm(Expert):
 
     @classmethod
     def fit(cls, corpus: Corpus) -> Arrays:
-        """Viterbi training, from an even division of the face."""
+        """Viterbi training, starting with the blocks divided evenly among the states."""
         faces = table(corpus.faces[:: len(corpus.faces) // 1000 + 1], _blocks).reshape(-1, ROWS, COLUMNS, FEATURES)
         states = (np.arange(ROWS)[:, None] * DOWN // ROWS * ACROSS + np.arange(COLUMNS) * ACROSS // COLUMNS) * MIXTURE
         gaussians = states + np.random.default_rng(0).integers(MIXTURE, size=faces.shape[:3])
@@ -107,19 +118,19 @@ class Hmm(Expert):
 
     def compare(self, features: Array, templates: Array) -> Array:
         moves = np.vstack([templates, np.zeros_like(templates[:1])]).reshape(-1, *self._means.shape)
-        pulls = moves / self._variances
-        costs = (pulls * (self._means + moves / 2)).sum(4).transpose(1, 2, 3, 0)[_IN_STATE, None]
-        pulls = pulls.transpose(1, 4, 2, 3, 0).reshape(DOWN, FEATURES, -1)[_IN_STATE]
+        linear_terms = moves / self._variances
+        costs = (linear_terms * (self._means + moves / 2)).sum(4).transpose(1, 2, 3, 0)[_IN_STATE, None]
+        linear_terms = linear_terms.transpose(1, 4, 2, 3, 0).reshape(DOWN, FEATURES, -1)[_IN_STATE]
         scores = []
         for blocks in features.reshape(-1, ROWS, COLUMNS, FEATURES):
-            densities = (blocks[_IN_ROW] @ pulls).reshape(len(_IN_ROW), COLUMNS, ACROSS, MIXTURE, -1)
+            densities = (blocks[_IN_ROW] @ linear_terms).reshape(len(_IN_ROW), COLUMNS, ACROSS, MIXTURE, -1)
             densities += self._densities(blocks)[..., None] - costs
             likelihoods = _search(densities.max(3).transpose(1, 2, 0, 3))[1][-1, -1]
             scores.append((likelihoods[:-1] - likelihoods[-1]) / (ROWS * COLUMNS))
         return np.stack(scores)
 
     def _densities(self, blocks: Array) -> Array:
-        """Under the universal model: (row, state down) pairs x columns x states across x mixture."""
+        """The universal model's log densities: (row, state down) pairs x columns x states across x Gaussians."""
         precisions = (1 / self._variances).reshape(DOWN, -1, FEATURES)[_IN_STATE].transpose(0, 2, 1)
         means, rows = self._means.reshape(DOWN, -1, FEATURES)[_IN_STATE].transpose(0, 2, 1), blocks[_IN_ROW]
         exponents = rows @ (means * precisions) - (rows**2 @ precisions + (means**2 * precisions).sum(1)[:, None]) / 2

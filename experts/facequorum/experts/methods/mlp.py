@@ -1,7 +1,9 @@
-"""A multilayer perceptron, trained to name the background people from their texture.
+"""A multilayer perceptron, trained to identify the background model's people from the texture of their faces.
 
-A new person needs no retraining: their output unit is imprinted, taking the mean of their hidden activations as
-its weights.
+Enrolling someone needs no retraining. The weights of their output unit are imprinted: set to the mean of their photos'
+hidden activations, after an LDA projection.
+
+Qi, Brown and Lowe, "Low-Shot Learning with Imprinted Weights", CVPR, 2018.
 """
 
 import warnings
@@ -19,10 +21,10 @@ from ..features.views import frontal, local_contrast, rigid
 
 
 def _texture(face: Portrait) -> Array:
-    """The rigid view keeps the face's proportions, which the other experts bend away."""
-    bent = frontal(face)
-    patterns = lbp(cv2.GaussianBlur(bent, (0, 0), 0.6), radius=2, cell=8)
-    return np.concatenate([patterns, hog(np.sqrt(rigid(face) + 1), cell=4) * 3, local_contrast(bent) / 5], axis=None)
+    """LBP, HOG and pixels. HOG uses the unwarped view, to keep the proportions that the other experts lose."""
+    warped = frontal(face)
+    patterns = lbp(cv2.GaussianBlur(warped, (0, 0), 0.6), radius=2, cell=8)
+    return np.concatenate([patterns, hog(np.sqrt(rigid(face) + 1), cell=4) * 3, local_contrast(warped) / 5], axis=None)
 
 
 class Mlp(Expert):
@@ -43,7 +45,9 @@ class Mlp(Expert):
         inputs = Subspace(inputs.mean, inputs.basis * 0.3)  # keeps the units out of saturation
         projected = inputs.project(rows)
         network = MLPClassifier([768], "tanh", alpha=0.01, max_iter=6, random_state=0)
-        with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):  # stopping early is the point
+        with warnings.catch_warnings(
+            category=ConvergenceWarning, action="ignore"
+        ):  # it stops early, against overfitting
             network.fit(projected, corpus.people)
         weights, biases = network.coefs_[0], network.intercepts_[0]
         outputs = lda(np.tanh(projected @ weights + biases), corpus.people, 320, shrinkage=0.3)

@@ -1,4 +1,4 @@
-"""A network in 8-bit integers."""
+"""Makes a copy of an ONNX network that computes in 8-bit integers."""
 
 import logging
 import tempfile
@@ -10,7 +10,10 @@ from facequorum.vision import Array
 
 
 def quantised(network: Array | bytes, examples: Sequence[Mapping[str, Array]]) -> bytes:
-    """`examples` are inputs that show the range of each layer. Weights get 7 bits, lest older processors overflow."""
+    """`examples` are typical inputs, from which the range of each layer's values is measured.
+
+    Weights use only 7 bits, because 8-bit products can overflow on processors without VNNI instructions.
+    """
     import onnx
     from onnxruntime import quantization
 

@@ -1,4 +1,7 @@
-"""A linear support vector machine for each person, one against the rest, on whitened HOG."""
+"""A linear support vector machine (SVM) for each person, trained one against the rest on whitened HOG features.
+
+Cortes and Vapnik, "Support-Vector Networks", Machine Learning, 1995.
+"""
 
 from collections.abc import Sequence
 
@@ -17,7 +20,7 @@ def _gradients(face: Portrait) -> Array:
 
 
 class Svm(Expert):
-    """The rest are synthetic people, so that enrolling one person retrains nobody else."""
+    """The negative examples are synthetic, so enrolling or forgetting one person changes no other person's SVM."""
 
     name = "svm"
     stage = Stage.SECOND
@@ -39,7 +42,7 @@ class Svm(Expert):
         return self._subspace.directions(table(faces, _gradients))
 
     def enroll(self, features: Array) -> Array:
-        """The unit normal of the hyperplane. Its offset is left to calibration, which finds each template's level."""
+        """The hyperplane's unit normal. Its bias is dropped, since score normalisation offsets each template anyway."""
         from sklearn.svm import SVC
 
         across = features @ self._negatives.T
