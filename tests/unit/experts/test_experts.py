@@ -7,8 +7,7 @@ from thumbnail_expert import Thumbnail
 from facequorum.experts import Background, Embedding, check_expert, installed_experts, specs
 from facequorum.experts.background.model import SHIPPED
 from facequorum.experts.descriptors import dct_mod2, unit
-from facequorum.experts.methods import convnet, eesvm, egm, embedding, gmm
-from facequorum.vision.geometry import FIVE_POINTS
+from facequorum.experts.methods import convnet, eesvm, egm, gmm
 
 
 def test_ten_experts_are_installed():
@@ -26,19 +25,6 @@ def test_a_new_convnet_file_changes_the_template_key(background, tmp_path, monke
     (tmp_path / "convnet.onnx").write_bytes(convnet.MODEL.read_bytes() + b"retrained")
     monkeypatch.setattr(convnet, "MODEL", tmp_path / "convnet.onnx")
     assert specs(background)["convnet"].key != before
-
-
-def test_a_quantised_embedder_is_used_only_if_it_agrees(standin_models, background, monkeypatch):
-    faces = background.synthetic_faces()
-
-    def drift(allowed):
-        monkeypatch.setattr(embedding, "MAX_DRIFT", allowed)
-        exact = (expert := Embedding(standin_models.embedder.arrays())).glance(faces[-4:])
-        expert.warm_up(faces)
-        return np.abs(expert.glance(faces[-4:]) - exact).max()
-
-    assert 0 < drift(embedding.MAX_DRIFT) < 0.02
-    assert drift(1e-6) == 0
 
 
 @pytest.mark.parametrize("kind", installed_experts())
@@ -122,14 +108,6 @@ def test_map_adaptation_raises_the_likelihood_of_its_face(background, probes):
 
     adapted = model["means"] + gmm.UniversalModel(model).adaptation(face) * np.sqrt(model["variances"])
     assert log_likelihood(adapted) > log_likelihood(model["means"]) + 1
-
-
-def test_embedding_preprocessing_equals_opencvs(models_folder, models, background):
-    crop = background.synthetic_faces()[0].crop
-    theirs = cv2.FaceRecognizerSF.create(str(models_folder / "sface.onnx"), "")
-    row = np.array([[0, 0, 128, 128, *FIVE_POINTS.view(float), 1]], np.float32)
-    expected = unit(theirs.feature(theirs.alignCrop(np.ascontiguousarray(crop[..., ::-1]), row))[0])
-    np.testing.assert_allclose(Embedding(models.embedder.arrays()).embed(crop), expected, atol=1e-3)
 
 
 def test_the_shipped_background_is_small_and_holds_no_pickle():

@@ -149,8 +149,16 @@ def test_the_hmm_follows_a_face_that_has_slipped(background, probes):
 
 @pytest.mark.parametrize(("shift", "enrolled"), [(0, 0), (2, 0), (-1, 0), (0, 60), (2, 60)])
 def test_a_cameras_threshold_keeps_its_rate_with_enrolled_people_in_the_footage(shift, enrolled):
-    rng = np.random.default_rng(0)
-    background, later = rng.gumbel(size=2000), rng.gumbel(shift, size=50_000)
-    trial = np.append(rng.gumbel(shift, size=300 - enrolled), rng.uniform(2, 7, enrolled // 2) + shift)
-    tail = camera_tail(background, trial, len(trial), enrolled // 2)
-    assert (0.001 if enrolled else 0.002) < np.mean(later > tail.location + 2 * tail.decade) <= 0.01
+    """The share of strangers named is never above the 1% allowed, and on average is not needlessly far below it."""
+
+    def strangers_named(seed):
+        rng = np.random.default_rng(seed)
+        background, later = rng.gumbel(size=2000), rng.gumbel(shift, size=50_000)
+        trial = np.append(rng.gumbel(shift, size=300 - enrolled), rng.uniform(2, 7, enrolled // 2) + shift)
+        tail = camera_tail(background, trial, len(trial), enrolled // 2)
+        return np.mean(later > tail.location + 2 * tail.decade)
+
+    rates = [strangers_named(seed) for seed in range(20)]
+    assert max(rates) <= 0.01
+    assert np.mean(rates) > 0.002
+    assert min(rates) > (0.001 if enrolled else 0.002)

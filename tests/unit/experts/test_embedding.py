@@ -1,0 +1,89 @@
+"""The embedding expert gives the pretrained network's own features, however it speeds the network up."""
+
+import cv2
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+
+from facequorum import vision
+from facequorum.experts import Embedding
+from facequorum.experts.descriptors import unit
+from facequorum.experts.methods import embedding
+from facequorum.experts.methods.prelu import has_prelu, replace_prelu
+from facequorum.vision.geometry import FIVE_POINTS
+from facequorum.vision.runtime import open_session
+
+
+@pytest.fixture(scope="module")
+def training_faces(shared, models):
+    """News photos, and faces in hard light, on which 8-bit arithmetic does worst."""
+    detector = vision.open_detector(models.detector)
+
+    def faces(paths, cropped):
+        return [vision.assess(vision.find_faces(vision.load(path), detector, cropped)[0].crop) for path in paths]
+
+    return [
+        faces(sorted(shared.glob("data/lfw/train/*/*"))[::200], False),
+        faces(sorted(shared.glob("data/yale_b/train/*/*"))[::17], True),
+    ]
+
+
+def drift_after_warm_up(embedder, background, groups):
+    """For each group of faces, the squared error as a share of the squared distance between different faces."""
+    expert = Embedding(embedder.arrays())
+    before = [expert.glance(faces) for faces in groups]
+    expert.warm_up(background.synthetic_faces())
+    return [
+        ((expert.glance(faces) - exact) ** 2).sum(1).mean() / (2 * exact.var(0).sum())
+        for faces, exact in zip(groups, before, strict=True)
+    ]
+
+
+def test_sface_gives_the_features_that_opencv_gets_from_it(models_folder, models, background, training_faces):
+    expert, theirs = Embedding(models.embedder.arrays()), cv2.FaceRecognizerSF.create(models_folder / "sface.onnx", "")
+    expert.warm_up(background.synthetic_faces())
+    row = np.array([[0, 0, 128, 128, *FIVE_POINTS.view(float), 1]], np.float32)
+    for face in (face for faces in training_faces for face in faces[::4]):
+        expected = unit(theirs.feature(theirs.alignCrop(np.ascontiguousarray(face.crop[..., ::-1]), row))[0])
+        np.testing.assert_allclose(expert.embed(face.crop), expected, atol=1e-3)
+
+
+def test_a_quantised_copy_that_is_used_agrees_on_real_faces(standin_models, background, training_faces):
+    assert all(0 < drift < 0.02 for drift in drift_after_warm_up(standin_models.embedder, background, training_faces))
+
+
+def test_a_quantised_copy_that_disagrees_is_not_used(standin_models, background, training_faces, monkeypatch):
+    monkeypatch.setattr(embedding, "MAX_DRIFT", 1e-6)
+    assert drift_after_warm_up(standin_models.embedder, background, training_faces[:1]) == [0]
+
+
+def test_every_prelu_of_sface_is_rewritten(models):
+    model = onnx.load_from_string(models.embedder.network)
+    assert has_prelu(model)
+    replace_prelu(model)
+    assert not has_prelu(model)
+
+
+@pytest.mark.parametrize(
+    ("shape", "slope_shape", "rewritten"),
+    [
+        ((1, 4, 4, 4), (4, 1, 1), True),
+        ((1, 4, 4, 4), (1, 4, 1, 1), True),
+        ((1, 4, 4, 4), (1,), False),
+        ((1, 4, 4, 4), (4,), False),
+        ((4, 4, 4), (4, 1, 1), False),
+        ((1, 4), (4,), False),
+    ],
+)
+def test_rewriting_a_prelu_keeps_its_output(shape, slope_shape, rewritten):
+    rng = np.random.default_rng(0)
+    inputs, slope = (rng.normal(size=size).astype(np.float32) for size in (shape, slope_shape))
+    nodes = [helper.make_node("Neg", ["x"], ["hidden"]), helper.make_node("PRelu", ["hidden", "slope"], ["y"])]
+    x, y = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape) for name in "xy")
+    graph = helper.make_graph(nodes, "test", [x], [y], [numpy_helper.from_array(slope, "slope")])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
+    replace_prelu(model)
+    assert has_prelu(model) != rewritten
+    (outputs,) = open_session(model.SerializeToString()).run(None, {"x": inputs})
+    np.testing.assert_allclose(outputs, np.where(inputs < 0, -inputs, -inputs * slope), atol=1e-5)
