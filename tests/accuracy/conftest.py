@@ -25,3 +25,20 @@ def measure(shared, background):
         return evaluation.summarise(run)
 
     return measure
+
+
+@pytest.fixture(scope="session")
+def check(measure):
+    """Asserts a protocol's floors, and what must hold on every protocol. Gives its figures."""
+
+    def check(protocol, kind, floors, **options):
+        summary = measure(protocol, kind, **options)
+        assert {figure: summary[figure] for figure, floor in floors.items() if summary[figure] < floor} == {}
+        assert (summary["strangers_named"] or 0) <= (0.01 if kind else 0.02)
+        if options.get("compared", True):
+            assert summary["false_accepts"] <= 0.002
+            best_expert = max(expert["rank1"] for expert in summary["experts"].values())
+            assert summary["intervals"]["rank1"][1] >= best_expert, "the committee is worse than its best expert"
+        return summary
+
+    return check
