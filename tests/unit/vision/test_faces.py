@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from facequorum import vision
-from facequorum.vision import degrade
+from facequorum.vision import degrade, faces, noise, refiner
 from facequorum.vision.geometry import MEAN_SHAPE, Similarity, mirror
 from facequorum.vision.tracks import Tracker
 from facequorum.vision.video import Frame
+from tools.testkit.noise import noise_picture
 
 
 @pytest.fixture(params=["spotter", "yunet"])
@@ -82,16 +83,47 @@ def test_a_videos_search_finds_a_face_of_any_size_anywhere(orl, detector, size):
 
 def test_things_that_are_no_face(detector):
     rng = np.random.default_rng(0)
-    noise = [cv2.resize(rng.integers(0, 256, (n, n, 3), np.uint8), (320, 240)) for n in range(3, 240, 6)]
+    static = [cv2.resize(rng.integers(0, 256, (n, n, 3), np.uint8), (320, 240)) for n in range(3, 240, 6)]
     odd = [np.zeros((1, 1, 3), np.uint8), np.full((3, 4000, 3), 255, np.uint8), np.full((200, 200, 3), 128, np.uint8)]
-    assert [find(pixels, detector) for pixels in noise + odd] == [[]] * 43
+    assert [find(pixels, detector) for pixels in static + odd] == [[]] * 43
+
+
+@pytest.mark.parametrize("cropped", [False, True])
+def test_noise_is_no_face_by_a_wide_margin(cropped, monkeypatch):
+    """Another processor changes a network's log-odds by hundredths, so a margin of 2 holds on all of them."""
+    margins, rng, detector = [], np.random.default_rng(0), vision.open_detector(b"")
+
+    def is_noise(*place):
+        margins.append(noise.margin(*place))
+        return noise.is_noise(*place)
+
+    monkeypatch.setattr(faces, "is_noise", is_noise)
+    assert [find(noise_picture(rng), detector, cropped=cropped) for _ in range(100)] == [[]] * 100
+    assert len(margins) >= 3  # the networks alone took this many for faces
+    assert max(margins) < -2
+
+
+def test_a_small_dim_face_in_the_midst_of_noise_is_found(orl, detector):
+    rng = np.random.default_rng(0)
+    for photos in list(orl.values())[:10]:
+        pixels = noise_picture(rng)
+        pixels[90:146, 130:176] = cv2.resize(vision.load(photos[0]).pixels // 2, (46, 56), interpolation=cv2.INTER_AREA)
+        (face,) = find(pixels, detector)
+        assert abs(face.box.centre - (153 + 122j)) < 10
+
+
+def test_a_crop_of_noise_is_no_face_even_if_the_refiner_takes_it_for_one():
+    rng = np.random.default_rng(0)
+    crops = [crop for _ in range(600) if refiner.read(crop := noise_picture(rng, 128, 128)).faceness > 0.5]
+    assert crops
+    assert {vision.assess(crop).faceness for crop in crops} == {0}
 
 
 def test_the_subject_is_the_dominant_face_or_nobody(orl, detector):
     one, other = orl["s5"][0], orl["s6"][0]
-    faces = find(scene((one, 2.5, 200, 100), (other, 1, 10, 10)), detector)
-    assert len(faces) == 2
-    assert vision.subject(faces).size > 150
+    found = find(scene((one, 2.5, 200, 100), (other, 1, 10, 10)), detector)
+    assert len(found) == 2
+    assert vision.subject(found).size > 150
     with pytest.raises(vision.PictureError, match="2 faces"):
         vision.subject(find(scene((one, 2, 100, 100), (other, 2, 350, 100)), detector))
     with pytest.raises(vision.PictureError, match="No face"):

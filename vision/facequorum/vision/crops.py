@@ -10,7 +10,8 @@ import numpy as np
 from facequorum.common.errors import Code
 from facequorum.vision import refiner
 from facequorum.vision.errors import PictureError
-from facequorum.vision.geometry import CROP, FACE_WIDTH, NOSE_TIP, Array, moments
+from facequorum.vision.geometry import CROP, FACE_WIDTH, NOSE_TIP, Array, Similarity, moments
+from facequorum.vision.noise import ALIGNED_CROP, is_noise
 from facequorum.vision.pictures import decode
 
 
@@ -44,6 +45,7 @@ class Portrait:
     landmarks: Array
     conditions: Conditions
     faceness: float
+    """The probability that the crop shows a face."""
     domain: int = 0
     """For a synthetic face, the number of the camera's domain that it imitates, from 1. 0 for a real one."""
 
@@ -70,7 +72,8 @@ def assess(crop: Array, size: float = FACE_WIDTH) -> Portrait:
         mouth_covered=reading.mouth_covered,
         misalignment=log2(reading.error / 1.5),
     )
-    return Portrait(crop, reading.landmarks, conditions, reading.faceness)
+    faceness = 0.0 if is_noise(crop, Similarity(1), reading, ALIGNED_CROP) else reading.faceness
+    return Portrait(crop, reading.landmarks, conditions, faceness)
 
 
 def encode_crop(crop: Array, lossless: bool = True) -> bytes:

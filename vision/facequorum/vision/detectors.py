@@ -20,6 +20,11 @@ class Detection(NamedTuple):
     least_odds: float = 4.6
     """How sure the refiner must be that this is a face, in log-odds. The surer the detector, the less."""
 
+    @property
+    def is_certain(self) -> bool:
+        """Whether the detector is so sure that it needs no confirmation."""
+        return self.least_odds == -np.inf
+
     def after(self, first: Similarity) -> "Detection":
         """The same guess, for the picture from which `first` leads to this one."""
         return self._replace(to_crop=first.then(self.to_crop))

@@ -9,6 +9,7 @@ from facequorum.common.errors import Code
 from facequorum.vision.detectors import Detection, Detector
 from facequorum.vision.errors import PictureError
 from facequorum.vision.geometry import FACE_CENTRE, FACE_WIDTH, Array, Box, Similarity, warp
+from facequorum.vision.noise import DETECTED, WHOLE_PICTURE, is_noise
 from facequorum.vision.pictures import Picture
 from facequorum.vision.refiner import LandmarkResult, refine
 
@@ -38,7 +39,8 @@ class Face:
 def find_faces(picture: Picture, detector: Detector, cropped: bool = False) -> list[Face]:
     """The faces of a picture, the most prominent first. With `cropped`, the picture is taken to be one tight face."""
     if cropped:
-        return [_cut(picture, _settle_whole(picture.pixels)[0])]
+        to_crop, reading = _settle_whole(picture.pixels)
+        return [] if is_noise(picture.pixels, to_crop, reading, WHOLE_PICTURE) else [_cut(picture, to_crop)]
     faces = _search(picture, detector)
     if picture.file and min((face.size for face in faces), default=0) * picture.scale < DETAILED:
         # The reduced picture has too little of some face, and may have lost a smaller one.
@@ -47,7 +49,9 @@ def find_faces(picture: Picture, detector: Detector, cropped: bool = False) -> l
         return sorted(faces, key=lambda face: -face.prominence)
     # Detectors miss a face that overflows the frame. Here the refiner has no second opinion, so it must be sure.
     to_crop, reading = _settle_whole(picture.pixels)
-    return [_cut(picture, to_crop)] if reading.faceness > 0.999 and reading.error < 2.5 else []
+    is_sure = reading.faceness > 0.999 and reading.error < 2.5
+    is_face = is_sure and not is_noise(picture.pixels, to_crop, reading, WHOLE_PICTURE)
+    return [_cut(picture, to_crop)] if is_face else []
 
 
 def refine_detections(picture: Picture, guesses: Iterable[Detection]) -> list[Face]:
@@ -63,6 +67,8 @@ def refine_detections(picture: Picture, guesses: Iterable[Detection]) -> list[Fa
             continue
         to_crop, reading = refine(picture.pixels, guess.to_crop)
         if reading.odds < guess.least_odds:
+            continue
+        if not guess.is_certain and is_noise(picture.pixels, to_crop, reading, DETECTED):
             continue
         if reading.faceness < TRUSTED:
             to_crop = guess.to_crop
