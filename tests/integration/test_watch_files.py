@@ -1,8 +1,8 @@
 """Visits in video files, against a real server."""
 
 import asyncio
+import itertools
 import json
-import subprocess
 
 import av
 import pytest
@@ -11,14 +11,13 @@ from facequorum.client import AsyncClient, InvalidInput
 from facequorum.client.watch import Camera
 from facequorum.client.watch.config import read_config
 from facequorum.vision.video import Source
-from tools.testkit.cameras import FPS, film
-from tools.testkit.processes import program
+from tools.testkit.cameras import FPS, damaged, ffmpeg, film, retimed
 
 
 @pytest.fixture
 def story(client, tmp_path):
-    def story(seconds, scene, **camera):
-        events = client.watch(Camera(film(tmp_path / "film.mp4", seconds, scene), **camera))
+    def story(seconds, scene, fps=FPS, **camera):
+        events = client.watch(Camera(film(tmp_path / "film.mp4", seconds, scene, fps=fps), **camera))
         return [(event.event, event.name) for event in events]
 
     return story
@@ -99,9 +98,57 @@ def test_rotation_by_setting_and_by_a_phones_tag(client, ana, tmp_path, needs):
         for frame in source.decode():
             copy.mux(stream.encode(av.VideoFrame.from_ndarray(frame.to_ndarray(format="rgb24"), "rgb24")))
         copy.mux(stream.encode())
-    subprocess.run([program("ffmpeg"), "-loglevel", "error", "-i", tagged, upright], check=True)  # it applies the tag
+    ffmpeg("-i", tagged, upright)  # it applies the tag
     for video in (tagged, upright):
         assert [event.name for event in client.watch(video)] == ["s5"] * 2
+
+
+def test_a_slow_camera_reports_the_same_visits(client, ana, orl, tmp_path):
+    def scene(n):
+        return [(ana, 30 + 40 * n, 150)] * (n < 6) + [(orl["s40"][n % 10], 250, 150)] * (12 <= n < 22)
+
+    clip = film(tmp_path / "clip.mp4", 24 / FPS, lambda t: scene(round(t * FPS)))
+    irregular = [0, *itertools.accumulate([0.2, 4, 0.2, 0.2, 7, 1] * 4)]
+    for seconds in (lambda n: 2 * n, lambda n: 15 * n, irregular.__getitem__):
+        events = list(client.watch(retimed(clip, tmp_path / "slow.mkv", seconds)))
+        assert [(event.event, event.name) for event in events] == visit("s5") + visit(None)
+        assert [(event.arrived, event.time) for event in events[1::2]] == [
+            pytest.approx((seconds(first), seconds(last))) for first, last in [(0, 5), (12, 21)]
+        ]
+
+
+def test_on_a_slow_camera_one_frame_is_a_visit(story, ana, stranger):
+    assert story(8, lambda t: [(stranger, 250, 150)] * (t == 2), fps=0.5) == visit(None)
+    shown = {0: ana, 2: ana, 4: stranger}
+    events = story(8, lambda t: [(shown.get(t), 250, 150)] * (t in shown), fps=0.5)
+    assert sorted(events, key=str) == sorted(visit("s5") + visit(None), key=str)
+
+
+def test_on_a_slow_camera_one_frame_without_the_face_is_within_the_cooldown(story, ana, stranger):
+    for photo, name in [(ana, "s5"), (stranger, None)]:
+        assert story(20, lambda t, p=photo: [(p, 250, 150)] * (t != 8), fps=0.5) == visit(name)
+
+
+def test_a_pause_in_recording_parts_two_strangers_visits(client, enrolled, orl, tmp_path):
+    strangers = list(orl.values())[-2:]
+    clip = film(tmp_path / "clip.mp4", 2, lambda t: [(strangers[t < 1][0], 250, 150)])
+    events = client.watch(retimed(clip, tmp_path / "paused.mp4", lambda n: n / FPS + 120 * (n >= FPS)))
+    assert [(event.event, event.name) for event in events] == visit(None) * 2
+
+
+def test_pixels_that_are_not_square_with_rotation(client, ana, tmp_path, needs):
+    needs("ffmpeg")
+    sideways = film(tmp_path / "sideways.mp4", 1, lambda t: [(ana, 50, 150)], turns=1)
+    ffmpeg("-i", sideways, "-vf", "scale=240:640,setsar=2", tmp_path / "squeezed.mp4")
+    assert [event.name for event in client.watch(Camera(tmp_path / "squeezed.mp4", rotation=90))] == ["s5"] * 2
+
+
+def test_a_damaged_frame_gives_a_warning_and_ends_no_visit(server, ana, ben, tmp_path, json_lines):
+    clip = film(tmp_path / "clip.mp4", 3, lambda t: [(ana, 50, 150) if t < 2 else (ben, 400, 150)])
+    done = server.run("watch", damaged(clip, 10), "--json")
+    events = [(event["event"], event["name"]) for event in json_lines(done)]
+    assert events == [("identified", "s5"), ("identified", "s6"), ("left", "s5"), ("left", "s6")]
+    assert (done.returncode, "clip.mp4 is damaged" in done.stderr) == (0, True)
 
 
 def test_the_async_client(server, ana, tmp_path):
@@ -160,6 +207,8 @@ def test_a_file_that_is_no_video(server, tmp_path):
         ('[[camera]]\nsource = "0"\nzone = [0, 0, 640, 480]', "zone must be"),
         ('[[camera]]\nsource = "0"\ncooldown = "5"', "cooldown must be"),
         ('[[camera]]\nsource = "0"\n[[webhook]]\nurl = "http://localhost"', "needs 'secret'"),
+        ('[[camera]]\nsource = "rtsps://localhost"\ncertificate = "c.toml"', "c.toml as a PEM certificate"),
+        ('[[camera]]\nsource = "0"\n[mqtt]\nurl = "mqtts://localhost"\nca = "absent.pem"', "absent.pem as a PEM"),
         ("", "no ..camera"),
         ("[[camera", "end of document"),
     ],

@@ -1,5 +1,6 @@
 """Live cameras and sinks: MediaMTX fed by ffmpeg, an MJPEG server, mosquitto and a webhook, all on loopback."""
 
+import asyncio
 import itertools
 import json
 import os
@@ -10,11 +11,20 @@ from contextlib import contextmanager
 
 import pytest
 import standardwebhooks
-from paho.mqtt.client import Client as MqttClient
-from paho.mqtt.enums import CallbackAPIVersion
 
+from facequorum.client import AsyncClient
 from facequorum.client.watch import Camera, Mqtt, Sink, Webhook
-from tools.testkit.cameras import PASSWORD, broker, film, http_server, mjpeg_camera, publisher, rtsp_server
+from tools.testkit.cameras import (
+    PASSWORD,
+    broker,
+    certificate,
+    film,
+    http_server,
+    mjpeg_camera,
+    publisher,
+    rtsp_server,
+    subscribed,
+)
 from tools.testkit.processes import COMMAND, free_port, wait_for
 
 SECRET = "whsec_" + "c2VjcmV0" * 4
@@ -94,6 +104,44 @@ def test_mjpeg_outlasts_a_silent_server_and_ends_on_a_revoked_key(server, client
         assert "revoked" in log()
 
 
+def test_a_slow_live_camera_reports_a_strangers_one_visit(client, enrolled, orl, tmp_path):
+    """Its frames are further apart than a face may be hidden, and than the cooldown."""
+    clip = film(tmp_path / "clip.mp4", 0.1, lambda t: [(orl["s40"][0], 250, 150)])
+    with mjpeg_camera(clip, fps=0.6) as (url, in_view), client.watch(Camera(url, cooldown=0)) as watcher:
+        in_view.set()
+        events = iter(watcher)
+        arrival = next(events)
+        in_view.clear()
+        assert (arrival.event, arrival.reason, next(events).event) == ("unknown", "unknown", "left")
+        assert arrival.time - arrival.arrived > 1.5  # it took several frames of one track
+
+
+def test_watch_and_calibrate_take_a_cameras_certificate(server, clip, tmp_path, needs):
+    needs("openssl")
+    own = certificate(tmp_path / "own.pem", "IP Camera")
+    with mjpeg_camera(clip, tls=own) as (url, in_view):
+        calibrate = ["calibrate", url, "--camera", "door", "--seconds", 1]
+        assert "--certificate" in server.run(*calibrate).stderr
+        assert "No face was found" in server.run(*calibrate, "--certificate", own).stderr
+        in_view.set()
+        with watching(server, tmp_path, url, "--certificate", own) as (_, events, _):
+            assert wait_for(events) == ["identified"]
+
+
+def test_async_with_ends_the_watch_and_its_visits(server, mjpeg):
+    url, in_view = mjpeg
+    in_view.set()
+
+    async def events():
+        async with AsyncClient(server.address, server.token) as client:
+            async with client.watch(url) as watcher:
+                first = await anext(stream := aiter(watcher))
+            assert not any(watcher.online.values())
+            return [first.event, *[event.event async for event in stream]]
+
+    assert asyncio.run(events()) == ["identified", "left"]
+
+
 def test_webhooks_are_signed_and_retried(client, clip):
     received, statuses = [], itertools.chain([503], itertools.repeat(204))
 
@@ -120,22 +168,6 @@ def test_a_stuck_sink_holds_up_nothing(client, clip):
     with client.watch(clip, sinks=[Stuck()]) as watcher:
         assert [event.event for event in itertools.islice(watcher, 2)] == ["identified", "left"]
         release.set()
-
-
-@contextmanager
-def subscribed(port):
-    messages, ready = [], threading.Event()
-    listener = MqttClient(CallbackAPIVersion.VERSION2)
-    listener.on_connect = lambda *_: listener.subscribe("#")
-    listener.on_subscribe = lambda *_: ready.set()
-    listener.on_message = lambda _, __, message: messages.append((message.topic, message.payload.decode()))
-    listener.connect("127.0.0.1", port)
-    listener.loop_start()
-    assert ready.wait(30)
-    try:
-        yield messages
-    finally:
-        listener.disconnect()
 
 
 def test_mqtt_discovery_availability_and_a_broker_that_restarts(client, mjpeg, tmp_path, needs):

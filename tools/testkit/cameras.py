@@ -12,6 +12,8 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
+from paho.mqtt.client import Client as MqttClient
+from paho.mqtt.enums import CallbackAPIVersion
 
 from facequorum import vision
 from facequorum.vision.video import Source
@@ -81,6 +83,23 @@ def broker(folder: Path, tls: Path | None = None) -> Program:
     server = Program(program("mosquitto"), "-c", folder / "mosquitto.conf", port=port)
     server.tls_url = f"mqtts://127.0.0.1:{tls_port}"
     return server
+
+
+@contextmanager
+def subscribed(port: int):
+    """Gives a list that grows by the topic and text of each message that an MQTT broker passes on."""
+    messages, ready = [], threading.Event()
+    listener = MqttClient(CallbackAPIVersion.VERSION2)
+    listener.on_connect = lambda *_: listener.subscribe("#")
+    listener.on_subscribe = lambda *_: ready.set()
+    listener.on_message = lambda _, __, message: messages.append((message.topic, message.payload.decode()))
+    listener.connect("127.0.0.1", port)
+    listener.loop_start()
+    assert ready.wait(30)
+    try:
+        yield messages
+    finally:
+        listener.disconnect()
 
 
 @contextmanager

@@ -29,6 +29,7 @@ _RESTART_SECONDS = 120.0
 @click.option("--rotation", type=click.Choice(["0", "90", "180", "270"]), default="0", help="Degrees clockwise.")
 @click.option("--no-wait", is_flag=True, help="Return once the server has the faces. `status` shows the progress.")
 @click.option("--undo", is_flag=True, help="Return the camera to no calibration, and erase its faces.")
+@options.certificate
 @options.cropped
 @options.connected
 def calibrate(
@@ -36,7 +37,7 @@ def calibrate(
 ) -> int:
     """Adapt the committee to a camera, from unlabelled footage of people passing it.
 
-    SOURCE is a video file, a folder of pictures or videos, an rtsp:// or http:// address, or a USB camera's number.
+    SOURCE is a video file, a folder of pictures or videos, a camera's address, or a USB camera's number.
     The server keeps some of the strangers' faces until you --undo.
     """
     if undo == (source is not None):

@@ -27,6 +27,9 @@ def setting(name: str, **attributes: Any) -> Callable[[Callable[..., Any]], Call
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
 cropped = click.option("--cropped", is_flag=True, help="Each picture is already one tight face.")
 camera = click.option("--camera", default="", metavar="NAME", help="The camera, which has its own feedback.")
+certificate = click.option(
+    "--certificate", type=FILE, help="For rtsps:// and https://: the camera's own certificate, or its authority's."
+)
 data = setting("--data", type=FOLDER, metavar="DIR", help="The server's data folder.")
 database = setting("--database", metavar="URL", help="PostgreSQL, in place of the SQLite file in the data folder.")
 monitor = setting("--monitor-listen", metavar="HOST:PORT", help="Serve /metrics, /healthz and /readyz, in plain HTTP.")

@@ -27,10 +27,13 @@ if TYPE_CHECKING:
     "--false-alarm-rate", type=float, help="The share of strangers' visits that may be named.  [default: 0.001]"
 )
 @click.option("--draw", type=options.FILE, help="Write an annotated video, as .mp4, .mkv or .mov.")
+@options.certificate
 @click.option("--log", type=options.FILE, help="Append events to this file, as JSON Lines.")
 @setting("--webhook", metavar="URL", help="POST each event here.")
-@setting("--webhook-secret", help="What signs each POST.")
+@setting("--webhook-secret", help="What signs each POST: whsec_ and then base64.")
+@setting("--webhook-ca", type=options.FILE, help="A private authority's certificate, for https://.")
 @setting("--mqtt", metavar="URL", help="mqtt://USER:PASSWORD@HOST:PORT, with Home Assistant discovery.")
+@setting("--mqtt-ca", type=options.FILE, help="A private authority's certificate, for mqtts://.")
 @click.option("--summary", is_flag=True, help="At the end, list who was present and when.")
 @options.connected
 def watch(
@@ -39,14 +42,17 @@ def watch(
     log: Path | None,
     webhook: str | None,
     webhook_secret: str | None,
+    webhook_ca: Path | None,
     mqtt: str | None,
+    mqtt_ca: Path | None,
     summary: bool,
     as_json: bool,
     **settings: Any,
 ) -> None:
     """Report each visit to a camera, until Ctrl-C or SIGTERM.
 
-    SOURCE is an rtsp:// or http:// address, a USB camera's number, a video file, or a .toml file of several cameras.
+    SOURCE is a camera's address (rtsp, rtsps, http, https or tcp), a USB camera's number, a video file, or a .toml
+    file of several cameras.
     """
     import cv2
 
@@ -63,8 +69,8 @@ def watch(
         cameras = [replace(camera, draw=draw.with_stem(f"{draw.stem}-{slug(camera.name)}")) for camera in cameras]
     sinks = [sink for config in configs for sink in config.sinks]
     sinks += [JsonLines(log)] if log else []
-    sinks += [Mqtt(mqtt)] if mqtt else []
-    sinks += [Webhook(webhook, webhook_secret or "")] if webhook else []
+    sinks += [Mqtt(mqtt, str(mqtt_ca or ""))] if mqtt else []
+    sinks += [Webhook(webhook, webhook_secret or "", str(webhook_ca or ""))] if webhook else []
     live = {camera.name: camera.video.is_live for camera in cameras}
 
     def clock(event: "Event", seconds: float) -> str:

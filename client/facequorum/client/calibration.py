@@ -23,12 +23,14 @@ def calibrate(
     cropped: bool = False,
     seconds: float = 180.0,
     rotation: int = 0,
+    certificate: str | Path | None = None,
     on_face: Callable[[int], None] = lambda count: None,
     on_error: Callable[[str, vision.PictureError], None] = _refuse,
 ) -> Steps[Calibration]:
     """Begin to adapt the committee to a camera. `status` shows the progress.
 
     `source` is a folder, a video file, a camera that is then watched for `seconds`, or some pictures.
+    `certificate` is a PEM file with the camera's own TLS certificate, or its authority's.
     `on_face` is told how many faces have been found so far. With `on_error`, a bad file does not stop the others.
     """
     from facequorum.vision import folders, footage, video  # the video decoder is slow to import
@@ -37,7 +39,7 @@ def calibrate(
     if isinstance(source, str | Path) and Path(source).is_dir():
         source = folders.pictures_in(Path(source), folders.SUFFIXES | video.SUFFIXES)
     if isinstance(source, str | Path):
-        faces = footage.sample_footage(video.Source(str(source), rotation), detector, seconds)
+        faces = footage.sample_footage(video.Source(str(source), rotation, certificate), detector, seconds)
     else:
         faces = footage.faces_of(source, detector, cropped, on_error)
     pieces = yield lambda: [pb.Footage(face=face_crop(f), track=track) for track, f in footage.thin(faces, on_face)]

@@ -52,10 +52,12 @@ class _Base:
     def watch(self, *cameras: "Camera | str | Path", sinks: "Iterable[Sink]" = ()) -> "Watcher":
         """Watch cameras or videos, each given as a `Camera` or as its source. Iterate over the result for events."""
         from facequorum.client.watch import Camera, Watcher
+        from facequorum.client.watch.votes import Connection
 
         target = self._wire.target
         own = Client(target.address, target.token, tls=target.tls, timeout=self.timeout)
-        return Watcher(own, [each if isinstance(each, Camera) else Camera(each) for each in cameras], sinks)
+        connection = Connection(own._wire, own._operations, own._perform, own.timeout, own.close)
+        return Watcher(connection, [each if isinstance(each, Camera) else Camera(each) for each in cameras], sinks)
 
     @contextmanager
     def _own_errors(self, timeout: float) -> Iterator[None]:

@@ -37,7 +37,7 @@ def tally(poll: pb.Poll, terms: pb.Terms, network: GatingNetwork) -> tuple[Array
 
 def decide(polls: Sequence[pb.Poll], terms: pb.Terms, network: GatingNetwork) -> list[pb.Decision]:
     """Decide the faces of one picture, giving no name twice."""
-    decisions = [_decide_one(poll, terms, network) for poll in polls]
+    decisions = [decide_one(poll, terms, network)[0] for poll in polls]
     taken = set()
     for decision in sorted((d for d in decisions if d.HasField("person")), key=lambda d: -d.person.score):
         if decision.person.person_id in taken:
@@ -51,7 +51,8 @@ def withhold(decision: pb.Decision, reason: pb.Reason) -> None:
     decision.reason = reason
 
 
-def _decide_one(poll: pb.Poll, terms: pb.Terms, network: GatingNetwork) -> pb.Decision:
+def decide_one(poll: pb.Poll, terms: pb.Terms, network: GatingNetwork) -> tuple[pb.Decision, list[float]]:
+    """The decision on one face, and the score of each of the poll's candidates."""
     decision = pb.Decision(
         decision_id=poll.decision_id,
         box=poll.box,
@@ -61,7 +62,7 @@ def _decide_one(poll: pb.Poll, terms: pb.Terms, network: GatingNetwork) -> pb.De
         missing_experts=terms.missing_experts,
     )
     if not poll.candidates:
-        return decision
+        return decision, []
     scores, weights = (part.tolist() for part in tally(poll, terms, network))
 
     def candidate(index: int) -> pb.Candidate:
@@ -79,11 +80,11 @@ def _decide_one(poll: pb.Poll, terms: pb.Terms, network: GatingNetwork) -> pb.De
     if best.false_alarm_rate and not verifying:
         decision.threshold = -math.log10(best.false_alarm_rate)
     if poll.veto or best.score < decision.threshold:
-        return decision
+        return decision, scores
     rival = max(scores[: ranked[0]] + scores[ranked[0] + 1 :], default=-math.inf)
     if rival >= decision.threshold and best.score - rival < CLEAR_LEAD:
         decision.reason = pb.REASON_AMBIGUOUS if rival - best.score < CLEAR_LEAD else pb.REASON_UNKNOWN
     else:
         decision.reason = pb.REASON_RECOGNISED
         decision.person.CopyFrom(best)
-    return decision
+    return decision, scores

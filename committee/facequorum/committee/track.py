@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from facequorum.committee.gates import GatingNetwork
-from facequorum.committee.merge import SHOWN, decide, tally, withhold
+from facequorum.committee.merge import SHOWN, decide_one, withhold
 from facequorum.v1 import committee_pb2 as pb
 
 VISIT_RATE = 0.001
@@ -49,6 +49,11 @@ class TrackFusion:
         self._share = 0.2 / (repeat * (repeat + 1)) if repeat else 0.8
         self._looks: list[_Look] = []
         self._shortlist: dict[str, pb.Candidate] = {}
+        self._means: dict[str, float] = {}
+
+    @property
+    def has_looks(self) -> bool:
+        return bool(self._looks)
 
     @property
     def rate(self) -> float:
@@ -69,52 +74,56 @@ class TrackFusion:
         return len(self._looks) - clear < MAX_POOR_LOOKS and (better or waited >= 0.5 * len(self._looks))
 
     def add(self, poll: pb.Poll, terms: pb.Terms, network: GatingNetwork, time: float, quality: float) -> None:
-        scores = [] if poll.veto or not poll.candidates else tally(poll, terms, network)[0].tolist()
-        by_person = {candidate.person_id: score for candidate, score in zip(poll.candidates, scores, strict=False)}
+        decision, scores = decide_one(poll, terms, network)
+        by_person = {} if poll.veto else {c.person_id: score for c, score in zip(poll.candidates, scores, strict=True)}
+        self._looks.append(_Look(time, quality, by_person, decision))
         if by_person:
             self._shortlist = {candidate.person_id: candidate for candidate in poll.candidates}
-        self._looks.append(_Look(time, quality, by_person, decide([poll], terms, network)[0]))
+            self._means = self._mean_scores()
 
-    def verdict(self, time: float, ended: bool = False) -> pb.Decision | None:
-        """The decision of the frame that best shows the answer, with the fused score; or None while it is open.
+    def verdict(self, time: float, ended: bool = False, is_slow: bool = False) -> pb.Decision | None:
+        """The decision of the frame that best shows the answer, with the fused score; or None if it is too early.
 
-        A name needs one frame that was recognised in its own right, since that is all a server tells a device.
+        A name needs one frame that was recognised by itself, because the server tells a device the name only then.
+        `ended` says that the face has gone. `is_slow` says that the camera may have had only one frame of it.
         """
         if not self._looks:
             return None
-        means = self._means()
-        best = _leader(means)
-        threshold = -np.log10(
-            self._share * ((best and self._shortlist[best].false_alarm_rate) or self._rate)
-        ) + EARLY_BAR / len(self._looks)
-        witnesses = [look for look in self._looks if best and look.decision.person.person_id == best]
-        decision = pb.Decision()
-        decision.CopyFrom(
-            max(witnesses or self._looks, key=lambda look: (look.scores.get(best, -99), look.quality)).decision
-        )
+        best = _leader(self._means)
+        rate = (best and self._shortlist[best].false_alarm_rate) or self._rate
+        threshold = -np.log10(self._share * rate) + EARLY_BAR / len(self._looks)
+        recognised = [look for look in self._looks if best and look.decision.person.person_id == best]
+        still_there = self._incumbent and _leader(self._looks[-1].scores, STILL_THERE) == self._incumbent
+        is_named = recognised and self._means[best] >= threshold
+        needed = 1 if self._incumbent == "" or (ended and is_slow) else STRANGER_LOOKS
+        is_stranger = self._clear_looks() >= needed and self._means.get(best, 0) < STRANGER_SCORE
+        out_of_time = self._incumbent is None and (ended or time - self._looks[0].time > PATIENCE)
+        if not (still_there or is_named or is_stranger or out_of_time or len(self._looks) >= MAX_LOOKS):
+            return None
+        clearest = max(recognised or self._looks, key=lambda look: (look.scores.get(best, -99), look.quality))
+        decision = self._with_fused_scores(clearest.decision, threshold)
+        if self._incumbent and still_there:
+            decision.person.person_id = self._incumbent
+        elif is_named:
+            decision.person.score = self._means[best]
+        else:
+            withhold(decision, pb.REASON_UNKNOWN if decision.HasField("person") else decision.reason)
+        return decision
+
+    def _with_fused_scores(self, of_one_frame: pb.Decision, threshold: float) -> pb.Decision:
+        decision, means = pb.Decision(), self._means
+        decision.CopyFrom(of_one_frame)
         decision.threshold = threshold
         if means:
             del decision.candidates[:]
             for person in sorted(means, key=lambda person: -means[person])[:SHOWN]:
                 decision.candidates.add(person_id=person, name=self._shortlist[person].name, score=means[person])
-        if self._incumbent and _leader(self._looks[-1].scores, STILL_THERE) == self._incumbent:
-            decision.person.person_id = self._incumbent
-            return decision
-        if witnesses and means[best] >= threshold:
-            decision.person.score = means[best]
-            return decision
-        needed = 1 if self._incumbent == "" else STRANGER_LOOKS
-        is_stranger = self._clear_looks() >= needed and means.get(best, 0) < STRANGER_SCORE
-        out_of_time = self._incumbent is None and (ended or time - self._looks[0].time > PATIENCE)
-        if is_stranger or out_of_time or len(self._looks) >= MAX_LOOKS:
-            withhold(decision, pb.REASON_UNKNOWN if decision.HasField("person") else decision.reason)
-            return decision
-        return None
+        return decision
 
     def _clear_looks(self) -> int:
         return sum(look.quality >= CLEAR for look in self._looks)
 
-    def _means(self) -> dict[str, float]:
+    def _mean_scores(self) -> dict[str, float]:
         """For those on the latest shortlist, which has nobody forgotten. Weights come from quality, not from scores."""
         judged = [look for look in self._looks if look.scores]
         weights = [look.quality**2 + 1e-6 for look in judged]

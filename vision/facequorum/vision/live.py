@@ -1,6 +1,7 @@
 """The newest frame of a live camera."""
 
 import logging
+import math
 import threading
 import time
 
@@ -23,12 +24,17 @@ class LiveFeed:
     """
 
     def __init__(self, source: Source, name: str) -> None:
-        self.online = False
+        self._online_until = -math.inf
         self._source, self._name, self._stall_seconds = source, name, STALL_SECONDS
         self._pause, self._complaint = 0.0, ""
         self._newest: Frame | None = None
         self._arrived, self._closed = threading.Condition(), threading.Event()
         threading.Thread(target=self._run, name=f"read {name}", daemon=True).start()
+
+    @property
+    def online(self) -> bool:
+        """Whether the camera is connected, and its next frame is not overdue."""
+        return time.monotonic() < self._online_until
 
     def take(self, timeout: float) -> Frame | None:
         with self._arrived:
@@ -58,7 +64,7 @@ class LiveFeed:
                 return
             if not self.online:
                 log.info("%s: the camera is connected", self._name)
-            self.online, self._pause, self._complaint = True, 0, ""
+            self._online_until, self._pause, self._complaint = time.monotonic() + self._stall_seconds, 0, ""
             with self._arrived:
                 self._newest = frame
                 self._arrived.notify()
@@ -71,4 +77,4 @@ class LiveFeed:
     def _lost(self, problem: str) -> None:
         if problem != self._complaint:
             log.warning("%s: %s Reconnecting.", self._name, problem)
-        self.online, self._complaint, self._pause = False, problem, min(2 * self._pause + 0.25, MAX_BACKOFF)
+        self._online_until, self._complaint, self._pause = -math.inf, problem, min(2 * self._pause + 0.25, MAX_BACKOFF)

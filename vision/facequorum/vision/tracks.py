@@ -1,6 +1,7 @@
 """Following faces through a video, looking only where something moved or a face was."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import count
 
 import cv2
@@ -10,6 +11,7 @@ from facequorum.vision.crops import Conditions, assess
 from facequorum.vision.detectors import Detection, Detector
 from facequorum.vision.faces import Face, refine_detections
 from facequorum.vision.geometry import FACE_CENTRE, Array, Similarity
+from facequorum.vision.timing import Cadence
 from facequorum.vision.video import Frame
 
 FRAME_SECONDS = 0.09
@@ -18,6 +20,12 @@ SEARCH_SECONDS, FULL_LOOK_SECONDS = 0.25, 5.0
 """Between searches for new faces where something moved, and everywhere."""
 LOST_SECONDS = 1.5
 """How long a face may be hidden and keep its track."""
+SLOW_SECONDS = 0.5
+"""A camera that typically leaves this long between frames may show a whole visit in one frame."""
+PAUSE_SECONDS = 10.0
+"""A gap between frames that is longer than this, and than three of the camera's usual gaps, is a pause in recording."""
+SAME_LOOK = 0.7
+"""The dot product of `Sighting.look` stays below this for different people in front of one camera."""
 SMALLEST_FACE = 20
 CROWDED = 1.3
 """With another face within this many widths, a face may be partly hidden, or change places with it."""
@@ -31,14 +39,28 @@ EVERYWHERE: Zone = (0, 0, 1, 1)
 
 @dataclass(frozen=True)
 class Sighting:
+    """One face in one frame."""
+
     track: int
     face: Face
-    quality: float
-    """From 0 to 1, from the capture conditions alone."""
     look: Array
-    """A thumbnail of unit length. Dot products tell one moment's face from a very different one, and no more."""
-    breaks: int
-    """How often the track has been lost or crossed, and so may have changed hands."""
+    """A thumbnail of unit length. Its dot products show only whether two faces look nearly the same."""
+    breaks: int = 0
+    """How often the track was hidden or passed close to another. Each time, it may have moved to another person."""
+    crowded: bool = False
+
+    @cached_property
+    def quality(self) -> float:
+        """From 0 to 1, from the capture conditions alone. It runs the refiner, so it is worked out only if needed."""
+        return _quality(assess(self.face.crop, self.face.size).conditions) * (0.4 if self.crowded else 1)
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How the latest frame follows those before it."""
+
+    is_slow: bool = False
+    after_pause: bool = False
 
 
 @dataclass
@@ -59,16 +81,24 @@ class Tracker:
     _tracks: dict[int, _Track] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
-        self._numbers = count(1)
+        self.pace = Pace()
+        self._numbers, self._cadence = count(1), Cadence()
         self._still: Array = np.empty(0)
         self._time = self._searched = self._looked_everywhere = -np.inf
 
     def update(self, frame: Frame) -> list[Sighting] | None:
         """The faces in a frame, or None if it follows the last one too closely to be worth a look."""
-        if 0 <= frame.time - self._time < FRAME_SECONDS:
+        if (gap := frame.time - self._time) < FRAME_SECONDS:
             return None
-        previous, self._time = self._time, frame.time
-        self._tracks = {n: track for n, track in self._tracks.items() if 0 <= frame.time - track.time <= LOST_SECONDS}
+        previous, self._time, usual = self._time, frame.time, self._cadence.longest
+        self._cadence.add(gap)
+        self.pace = Pace(self._cadence.typical >= SLOW_SECONDS, usual > 0 and gap > max(PAUSE_SECONDS, 3 * usual))
+        # The time between two frames does not show that a face was hidden. Only a frame without the face does.
+        self._tracks = {
+            number: track
+            for number, track in self._tracks.items()
+            if track.time == previous or frame.time - track.time <= LOST_SECONDS
+        }
         guesses = [Detection(track.expected(frame.time)) for track in self._tracks.values() if track.time == previous]
         guesses += self._search(frame)
         faces = (
@@ -79,11 +109,11 @@ class Tracker:
         return self._assign(faces, previous)
 
     def _search(self, frame: Frame) -> list[Detection]:
-        if 0 <= frame.time - self._searched < SEARCH_SECONDS:
+        if frame.time - self._searched < SEARCH_SECONDS:
             return []
         thumbnail = cv2.blur(frame.thumbnail(), (3, 3))
         region = self._moved(self._still, thumbnail)
-        if not 0 <= frame.time - self._looked_everywhere < FULL_LOOK_SECONDS:
+        if frame.time - self._looked_everywhere >= FULL_LOOK_SECONDS:
             self._looked_everywhere, region = frame.time, _widened(self.zone)
         if region is None:
             return []
@@ -119,18 +149,13 @@ class Tracker:
 
     def _assign(self, faces: list[Face], previous: float) -> list[Sighting]:
         """Give faces to tracks, the best fits first, by place, size and look. The rest start tracks."""
-        seen = [
-            Sighting(0, face, _quality(assess(face.crop, face.size).conditions), _look(face.crop), 0) for face in faces
+        seen = [Sighting(0, face, _look(face.crop)) for face in faces]
+        fits = [
+            (cost, index, number)
+            for index, sighting in enumerate(seen)
+            for number, track in self._tracks.items()
+            if (cost := self._cost(sighting, track)) is not None
         ]
-        fits = []
-        for index, sighting in enumerate(seen):
-            for number, track in self._tracks.items():
-                apart = (
-                    abs(track.expected(self._time).inverse()(FACE_CENTRE) - _centre(sighting)) / track.last.face.size
-                )
-                growth = abs(np.log(sighting.face.size / track.last.face.size))
-                if apart < 1 + 2 * (self._time - track.time) and growth < 0.6:
-                    fits.append((apart + growth - 3 * float(sighting.look @ track.last.look), index, number))
         owners: dict[int, int] = {}
         for _, index, number in sorted(fits):
             if index not in owners and number not in owners.values():
@@ -138,11 +163,10 @@ class Tracker:
         for index, sighting in enumerate(seen):
             reach = CROWDED * sighting.face.size
             crowded = any(other is not sighting and abs(_centre(other) - _centre(sighting)) < reach for other in seen)
-            if crowded:
-                sighting = replace(sighting, quality=0.4 * sighting.quality)
+            sighting = replace(sighting, crowded=crowded)
             if index in owners:
                 track = self._tracks[owners[index]]
-                breaks = track.last.breaks + (crowded or track.time != previous)
+                breaks = track.last.breaks + (crowded or track.time != previous or self.pace.after_pause)
                 step = (_centre(sighting) - _centre(track.last)) / max(self._time - track.time, 1e-3)
                 track = _Track(
                     replace(sighting, track=track.last.track, breaks=breaks), self._time, (track.velocity + step) / 2
@@ -151,6 +175,15 @@ class Tracker:
                 track = _Track(replace(sighting, track=next(self._numbers)), self._time)
             self._tracks[track.last.track] = track
         return [track.last for track in self._tracks.values() if track.time == self._time]
+
+    def _cost(self, sighting: Sighting, track: _Track) -> float | None:
+        """How badly a face fits a track, or None if it cannot belong to it."""
+        elapsed, likeness = self._time - track.time, float(sighting.look @ track.last.look)
+        apart = abs(track.expected(self._time).inverse()(FACE_CENTRE) - _centre(sighting)) / track.last.face.size
+        growth = abs(np.log(sighting.face.size / track.last.face.size))
+        is_near = apart < 1 + 2 * min(elapsed, LOST_SECONDS) and growth < 0.6 and not self.pace.after_pause
+        # Between a slow camera's frames, someone can move anywhere.
+        return apart + growth - 3 * likeness if is_near or (elapsed > LOST_SECONDS and likeness > SAME_LOOK) else None
 
 
 def _centre(sighting: Sighting) -> complex:

@@ -31,6 +31,8 @@ class Camera:
     """The share of strangers' visits that may get a name."""
     draw: str | Path | None = None
     """A video file to write, with boxes and names."""
+    certificate: str | Path | None = None
+    """For rtsps:// and https://: a PEM file with the camera's own certificate, or its authority's."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", self.name or self.video.label)
@@ -47,6 +49,7 @@ class Camera:
             "cooldown must be a number from 0 to 86400 seconds": _within(self.cooldown, 0, 86_400),
             "false_alarm_rate must be a number from 1e-9 to 0.5": _within(self.false_alarm_rate, 1e-9, 0.5),
             "draw must be a file's path": isinstance(self.draw, str | Path | None),
+            "certificate must be a file's path": isinstance(self.certificate, str | Path | None),
         }
         if broken := next((rule for rule, holds in rules.items() if not holds), None):
             raise error_for(Code.INVALID_REQUEST, f"Camera {self.name!r}: {broken}.")
@@ -57,7 +60,7 @@ class Camera:
 
     @property
     def video(self) -> Source:
-        return Source(str(self.source), self.rotation)
+        return Source(str(self.source), self.rotation, self.certificate)
 
 
 def _within(value: object, least: float, most: float) -> bool:

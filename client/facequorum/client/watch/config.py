@@ -17,7 +17,7 @@ from facequorum.vision.video import Source
 T = TypeVar("T")
 
 _SINKS: dict[str, Callable[..., Sink]] = {"webhook": Webhook, "mqtt": Mqtt, "log": JsonLines}
-_PATHS = ("source", "draw", "path", "tls", "ca")
+_PATHS = ("source", "draw", "path", "tls", "ca", "certificate")
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from collections.abc import Callable, MutableMapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from facequorum.client.errors import Unavailable, error_for
 from facequorum.client.watch.cameras import Camera
@@ -15,24 +14,21 @@ from facequorum.client.watch.events import Event
 from facequorum.client.watch.recording import Labels, Recording
 from facequorum.client.watch.sinks import Outbox
 from facequorum.client.watch.visits import RETRY_SECONDS, STALE_SECONDS, VisitTracker
-from facequorum.client.watch.votes import VoteStream
+from facequorum.client.watch.votes import Connection, VoteStream
 from facequorum.vision import Picture, PictureError
 from facequorum.vision.live import LiveFeed
 from facequorum.vision.tracks import FRAME_SECONDS, Sighting, Tracker
-
-if TYPE_CHECKING:
-    from facequorum.client.clients import Client
 
 log = logging.getLogger(__name__)
 
 
 class CameraLoop:
-    def __init__(self, client: "Client", camera: Camera, emit: Callable[[Event], None]) -> None:
+    def __init__(self, connection: Connection, camera: Camera, emit: Callable[[Event], None]) -> None:
         self.frame_age = 0.0
         """Seconds from the capture of the latest live frame to the end of its tracking."""
         self._camera, self._live = camera, camera.video.is_live
         self._recording = Recording(Path(camera.draw)) if camera.draw else None
-        self._line = VoteStream(client, camera.name, STALE_SECONDS if self._live else client.timeout)
+        self._line = VoteStream(connection, camera.name, STALE_SECONDS if self._live else connection.timeout)
         self._visit_tracker = VisitTracker(camera, self._line, emit)
 
     def run(self, stop: threading.Event, online: MutableMapping[str, bool]) -> None:
@@ -67,7 +63,7 @@ class CameraLoop:
                 if stop.is_set():
                     break
                 if (sightings := tracker.update(frame)) is not None:
-                    self._visit_tracker.step(now := frame.time, shown := sightings)
+                    self._visit_tracker.step(now := frame.time, shown := sightings, tracker.pace)
                 if self._recording:
                     self._recording.write(frame.time, frame.picture(), self._labels(shown))
         except PictureError as error:
@@ -92,13 +88,17 @@ class CameraLoop:
             while not stop.is_set():
                 frame = feed.take(timeout=2 * FRAME_SECONDS)
                 online[self._camera.name] = feed.online
+                if frame is None and feed.online:  # a slow camera is between frames, which shows nobody's absence
+                    if judging.done():
+                        judging.result()
+                    continue
                 if (sightings := tracker.update(frame) if frame else []) is None:
                     continue
                 now = frame.time if frame else time.monotonic()
                 self.frame_age = time.monotonic() - now
                 if judging.done():
                     judging.result()
-                    judging = judge.submit(self._visit_tracker.step, now, sightings)
+                    judging = judge.submit(self._visit_tracker.step, now, sightings, tracker.pace)
                 if film and frame:
                     film.put((now, frame.picture(), self._labels(sightings)))
             judging.result()

@@ -2,8 +2,10 @@
 
 import json
 import logging
+import math
 import socket
 import ssl
+import sys
 import threading
 import time
 from collections import defaultdict
@@ -16,7 +18,7 @@ from urllib.parse import unquote, urlsplit
 from facequorum.client.errors import error_for
 from facequorum.client.watch.cameras import slug
 from facequorum.client.watch.events import Event
-from facequorum.client.watch.sinks import Sink
+from facequorum.client.watch.sinks import Sink, certificate_refused, tls_context
 from facequorum.common.errors import Code
 
 log = logging.getLogger(__name__)
@@ -24,6 +26,11 @@ log = logging.getLogger(__name__)
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 _MAX_STATE = 255
 """Home Assistant refuses a longer state."""
+_NOBODY, _STRANGER = "nobody", "stranger"
+_RESERVED = {"unknown", "unavailable", "none", _NOBODY, _STRANGER}
+"""States with a meaning of their own. Home Assistant reads the first three as a lack of data."""
+_DISCOVERY_SECONDS = 5.0
+"""Time enough for Home Assistant to subscribe to an entity that was just announced."""
 
 
 class Mqtt(Sink):
@@ -39,10 +46,11 @@ class Mqtt(Sink):
         except (KeyError, ValueError):
             message = "An MQTT address is mqtt://USER:PASSWORD@HOST:PORT or mqtts://..., and a prefix has no # or +."
             raise error_for(Code.INVALID_REQUEST, message) from None
-        self._ca, self._node, self._prefix = ca, slug(node or socket.gethostname()), discovery_prefix
+        self._tls = tls_context(ca) if self._url.scheme == "mqtts" else None
+        self._node, self._prefix = slug(node or socket.gethostname()), discovery_prefix
         self._present = defaultdict[str, dict[int, str]](dict)
         self._connected, self._closed, self._lock = threading.Event(), threading.Event(), threading.Lock()
-        self._complained = False
+        self._complained, self._repeat_at = False, math.inf
 
     def open(self, cameras: Mapping[str, bool]) -> None:
         from paho.mqtt.client import Client
@@ -54,13 +62,13 @@ class Mqtt(Sink):
         self._client = client = Client(CallbackAPIVersion.VERSION2)
         if self._url.username:
             client.username_pw_set(unquote(self._url.username), unquote(self._url.password or ""))
-        if self._url.scheme == "mqtts":
-            client.tls_set_context(ssl.create_default_context(cafile=self._ca or None))
+        if self._tls:
+            client.tls_set_context(self._tls)
         client.will_set(self._alive, "offline", retain=True)
         client.reconnect_delay_set(1, 4)
         client.on_connect, client.on_message = self._on_connect, lambda *_: self._announce()
         client.on_disconnect = lambda *_: self._connected.clear()
-        client.on_connect_fail = lambda *_: self._complain("it cannot be reached")
+        client.on_connect_fail = self._on_connect_fail
         client.connect_async(*self._address, keepalive=15)
         client.loop_start()
         threading.Thread(target=self._report_cameras, name="mqtt", daemon=True).start()
@@ -70,7 +78,7 @@ class Mqtt(Sink):
             if event.event == "left":
                 self._present[event.camera].pop(event.track, None)
             else:
-                self._present[event.camera][event.track] = event.name or "unknown"
+                self._present[event.camera][event.track] = _state_word(event.name)
         # At most once: the library would resend at QoS 1 however late.
         if time.monotonic() > deadline or not self._connected.wait(deadline - time.monotonic()):
             raise OSError(f"an event did not reach {self._address[0]} in time")
@@ -96,6 +104,11 @@ class Mqtt(Sink):
         self._complained = False
         return self._connected.set()
 
+    def _on_connect_fail(self, *_: object) -> None:
+        error = sys.exception()  # the library passes no cause, but calls this while it handles the exception
+        untrusted = isinstance(error, ssl.SSLCertVerificationError) and certificate_refused(error, "--mqtt-ca")
+        self._complain(untrusted or "it cannot be reached")
+
     def _complain(self, problem: str) -> None:
         if not self._complained:
             log.warning("The MQTT broker at %s: %s. Retrying.", self._address[0], problem)
@@ -120,11 +133,13 @@ class Mqtt(Sink):
             self._publish_present(camera)
         self._client.publish(self._alive, "online", retain=True)
         self._publish_availability(everything=True)
+        # Who is present is not retained, so a sensor that missed it would read "unknown" until the next visit.
+        self._repeat_at = time.monotonic() + _DISCOVERY_SECONDS
 
     def _publish_present(self, camera: str) -> None:
         with self._lock:
             people = sorted(self._present[camera].values())
-            state = {"text": (", ".join(people) or "nobody")[:_MAX_STATE], "people": people}
+            state = {"text": (", ".join(people) or _NOBODY)[:_MAX_STATE], "people": people}
             self._client.publish(self._topic(camera, "present"), json.dumps(state))
 
     def _publish_availability(self, everything: bool = False) -> None:
@@ -139,3 +154,12 @@ class Mqtt(Sink):
     def _report_cameras(self) -> None:
         while not self._closed.wait(0.5):
             self._publish_availability()
+            if time.monotonic() >= self._repeat_at:
+                self._repeat_at = math.inf
+                for camera in self._cameras:
+                    self._publish_present(camera)
+
+
+def _state_word(name: str | None) -> str:
+    """How the Present sensor shows someone. A name that could be taken for a reserved state is put in quotes."""
+    return _STRANGER if name is None else f'"{name}"' if name.casefold() in _RESERVED else name

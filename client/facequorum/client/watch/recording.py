@@ -31,8 +31,9 @@ class Recording:
         if self._stream is None:
             container = av.open(str(self._path.resolve()), "w")
             self._stream = container.add_stream("h264", 30, {"preset": "ultrafast", "tune": "zerolatency"})
-            self._stream.height, self._stream.width = (side - side % 2 for side in picture.pixels.shape[:2])
-            self._stream.time_base = self._stream.codec_context.time_base = Fraction(1, 1000)
+            encoder = self._stream.codec_context
+            encoder.height, encoder.width = (side - side % 2 for side in picture.pixels.shape[:2])
+            self._stream.time_base = encoder.time_base = Fraction(1, 1000)
             self._start = time
         frame: Any = av.VideoFrame.from_image(annotate(picture, labels))  # type: ignore[no-untyped-call]
         self._last = max(round((time - self._start) * 1000), self._last + 1)

@@ -6,7 +6,9 @@ import json
 import logging
 import os
 import queue
+import re
 import secrets
+import ssl
 import threading
 import time
 import urllib.request
@@ -21,6 +23,7 @@ from urllib.parse import urlsplit
 from facequorum.client.errors import error_for
 from facequorum.client.watch.events import Event
 from facequorum.common.errors import Code
+from facequorum.common.trust import client_context
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +76,18 @@ class Outbox(Generic[T]):
                 log.warning("%s failed: %s", self._name, error)
 
 
+def tls_context(ca: str) -> ssl.SSLContext:
+    """For a sink whose `ca` setting names a private authority's file, or is empty."""
+    try:
+        return client_context(ca)
+    except OSError as error:
+        raise error_for(Code.INVALID_REQUEST, f"Cannot read {ca} as a PEM certificate: {error.strerror}.") from None
+
+
+def certificate_refused(error: ssl.SSLCertVerificationError, option: str) -> str:
+    return f"its certificate was refused ({error.verify_message}). A private authority goes in `ca` ({option})"
+
+
 class JsonLines(Sink):
     """Appends to a file that only its owner can read."""
 
@@ -96,19 +111,19 @@ class Webhook(Sink):
 
     TIMEOUT = 10.0
 
-    def __init__(self, url: str, secret: str) -> None:
+    def __init__(self, url: str, secret: str, ca: str = "") -> None:
+        """`secret` is whsec_ and then base64. `ca` is the file of a private authority, for https://."""
         try:
             parts = urlsplit(url)
-            self._key = base64.b64decode(secret[6:] + "==") if secret.startswith("whsec_") else secret.encode()
             usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.username
         except ValueError:
             usable = False
-        if not (usable and self._key and url.isascii() and url.isprintable() and " " not in url):
-            message = "A webhook needs a secret, and an http:// or https:// address with no spaces, user or password."
+        if not (usable and url.isascii() and url.isprintable() and " " not in url):
+            message = "A webhook needs an http:// or https:// address with no spaces, user or password."
             raise error_for(Code.INVALID_REQUEST, message)
-        self._url, self._host = url, parts.hostname
+        self._url, self._host, self._key = url, parts.hostname, _signing_key(secret)
         self._opener = urllib.request.OpenerDirector()
-        for handler in (urllib.request.HTTPHandler(), urllib.request.HTTPSHandler()):
+        for handler in (urllib.request.HTTPHandler(), urllib.request.HTTPSHandler(context=tls_context(ca))):
             self._opener.add_handler(handler)
 
     def send(self, event: Event, deadline: float) -> None:
@@ -123,6 +138,9 @@ class Webhook(Sink):
                 if status < 500 and status not in (408, 429):
                     break
             except (OSError, HTTPException) as error:
+                if isinstance(cause := getattr(error, "reason", None), ssl.SSLCertVerificationError):
+                    problem = certificate_refused(cause, "--webhook-ca")
+                    break
                 problem = str(error)
             time.sleep(pause)
             pause = min(2 * pause, 8)
@@ -135,3 +153,12 @@ class Webhook(Sink):
         request = urllib.request.Request(self._url, body, headers | {"content-type": "application/json"})
         with self._opener.open(request, timeout=self.TIMEOUT) as response:
             return response.status
+
+
+def _signing_key(secret: str) -> bytes:
+    """Receivers' libraries read any secret as base64, so plain text would give signatures that they reject."""
+    found = re.fullmatch(r"whsec_([A-Za-z0-9+/]+)={0,2}", secret)
+    if not found or len(found[1]) % 4 == 1:
+        message = "A webhook's secret must be whsec_ and then base64. Make one: echo whsec_$(openssl rand -base64 32)"
+        raise error_for(Code.INVALID_REQUEST, message)
+    return base64.b64decode(found[1] + "==")

@@ -18,7 +18,7 @@ from facequorum.committee.track import CLEAR, TrackFusion
 from facequorum.common.errors import Code
 from facequorum.v1 import committee_pb2 as pb
 from facequorum.vision import Array
-from facequorum.vision.tracks import LOST_SECONDS, Sighting
+from facequorum.vision.tracks import LOST_SECONDS, SAME_LOOK, Pace, Sighting
 
 log = logging.getLogger(__name__)
 
@@ -28,8 +28,6 @@ RETRY_SECONDS = 0.5
 RECHECK_SECONDS = 1.0
 GLIMPSE_SECONDS = 0.5
 """A face that goes sooner than this, still undecided, is no visit: it may have been no face."""
-SAME_LOOK = 0.7
-"""Different people before one camera stay under this likeness of thumbnails."""
 
 
 @dataclass(eq=False)
@@ -56,6 +54,8 @@ class _Followed:
     sighting: Sighting
     fusion: TrackFusion | None
     visit: _Visit | None = None
+    confirmed: float = 0
+    """When the visit's person was last seen, before the check that is now under way."""
     settled: float = 0
     breaks: int = 0
     """The time, and the track's count of breaks, when its last inquiry ended."""
@@ -70,28 +70,39 @@ class VisitTracker:
         self._visits: list[_Visit] = []
         self._numbers = count(1)
         self._quiet_until, self._complaint = -float("inf"), ""
+        self._is_slow = False
 
     def label(self, track: int) -> tuple[str, bool]:
         """A track's caption, and whether that is a name."""
         visit = followed.visit if (followed := self._followed.get(track)) else None
         return (visit.event.name or "unknown", bool(visit.event.name)) if visit else ("...", False)
 
-    def step(self, now: float, sightings: Sequence[Sighting]) -> None:
+    def step(self, now: float, sightings: Sequence[Sighting], pace: Pace) -> None:
         """`now` is the frame's time."""
+        self._is_slow = pace.is_slow
+        if pace.after_pause:  # those who left during it must do so before a newcomer can continue their visits
+            in_view = {sighting.track for sighting in sightings}
+            self._conclude(now, lambda each: each.sighting.track not in in_view)
+            self._end_visits(now)
         present = [self._follow(sighting, now) for sighting in sightings]
         asked = [each for each in present if each.fusion and each.fusion.wants(now, each.sighting.quality)]
         if asked and now >= self._quiet_until:
             self._tolerating(now, lambda: self._ask(asked, now))
         self._conclude(now, lambda each: now - each.seen > LOST_SECONDS)
-        followed = [each.visit for each in self._followed.values()]
-        for visit in list(self._visits):
-            if now - visit.seen > self._camera.cooldown and visit not in followed:
-                self._leave(visit)
+        self._end_visits(now)
 
     def close(self, now: float) -> None:
         self._conclude(now, lambda _: True)
         for visit in list(self._visits):
             self._leave(visit)
+
+    def _end_visits(self, now: float) -> None:
+        followed = [each.visit for each in self._followed.values()]
+        # A slow camera needs seconds to decide who a face is, and it may be someone who came back within the cooldown.
+        undecided = [each.first_seen for each in self._followed.values() if self._is_slow and each.visit is None]
+        for visit in list(self._visits):
+            if min(undecided, default=now) - visit.seen > self._camera.cooldown and visit not in followed:
+                self._leave(visit)
 
     def _follow(self, sighting: Sighting, now: float) -> _Followed:
         rate = self._camera.false_alarm_rate
@@ -101,12 +112,14 @@ class VisitTracker:
             fusion = TrackFusion(rate, repeat=earlier.next_repeat() if earlier else 0)
             self._followed[sighting.track] = _Followed(now, now, sighting, fusion)
         each = self._followed[sighting.track]
-        each.seen, each.sighting = now, sighting
+        seen_before, each.seen, each.sighting = each.seen, now, sighting
         if visit := each.visit:
             visit.seen = now
-            may_ask = each.fusion is None and sighting.quality >= CLEAR and now - each.settled >= RECHECK_SECONDS
-            if may_ask and (sighting.breaks != each.breaks or not visit.resembles(sighting.look)):
-                each.fusion, each.first_seen = TrackFusion(rate, visit.person_id, visit.next_repeat()), now
+            may_ask = each.fusion is None and now - each.settled >= RECHECK_SECONDS
+            in_doubt = may_ask and (sighting.breaks != each.breaks or not visit.resembles(sighting.look))
+            if in_doubt and sighting.quality >= CLEAR:
+                each.fusion = TrackFusion(rate, visit.person_id, visit.next_repeat())
+                each.first_seen, each.confirmed = now, seen_before
         return each
 
     def _ask(self, asked: Sequence[_Followed], now: float) -> None:
@@ -126,10 +139,11 @@ class VisitTracker:
     def _conclude(self, now: float, has_ended: Callable[[_Followed], bool]) -> None:
         for track, each in list(self._followed.items()):
             ended = has_ended(each)
-            if ended and each.seen - each.first_seen < GLIMPSE_SECONDS:
+            one_frame_counts = self._is_slow and each.fusion and each.fusion.has_looks
+            if ended and each.seen - each.first_seen < GLIMPSE_SECONDS and not one_frame_counts:
                 del self._followed[track]
                 continue
-            if decision := each.fusion and each.fusion.verdict(now, ended):
+            if decision := each.fusion and each.fusion.verdict(now, ended, self._is_slow):
                 settled = self._tolerating(now, partial(self._settle, each, decision, now))
                 if not settled:  # by the time the server is back, this verdict will be stale
                     each.fusion = None if each.visit else TrackFusion(self._camera.false_alarm_rate)
@@ -156,7 +170,7 @@ class VisitTracker:
             free = (v for v in self._visits if v.person_id == person_id and all(o.visit is not v for o in others))
             each.visit = next((v for v in free if person_id or v is earlier or v.resembles(each.sighting.look)), None)
             if earlier and earlier is not each.visit:
-                earlier.seen = each.first_seen
+                earlier.seen = each.confirmed
             if each.visit is None:
                 facts = {"decision_id": result.decision_id, "reason": result.reason, "score": result.score}
                 self._arrive(each, person_id, min(now, each.seen), name=result.name, **facts)

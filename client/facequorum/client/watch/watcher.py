@@ -7,17 +7,15 @@ import time
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from facequorum.client.errors import error_for
 from facequorum.client.watch.cameras import Camera
 from facequorum.client.watch.events import Event
 from facequorum.client.watch.loop import CameraLoop
 from facequorum.client.watch.sinks import MAX_WAITING, NEWS_SECONDS, Outbox, Sink
+from facequorum.client.watch.votes import Connection
 from facequorum.common.errors import Code
-
-if TYPE_CHECKING:
-    from facequorum.client.clients import Client
 
 DRAIN_SECONDS = 3.0
 """What sinks get for their last events after `stop`."""
@@ -30,16 +28,16 @@ class Watcher:
     for good, the error is raised once the others have ended; a refused key ends them all.
     """
 
-    def __init__(self, client: "Client", cameras: Sequence[Camera], sinks: Iterable[Sink] = ()) -> None:
+    def __init__(self, connection: Connection, cameras: Sequence[Camera], sinks: Iterable[Sink] = ()) -> None:
         self.online = {camera.name: False for camera in cameras}
         """Whether each camera is connected."""
         if not cameras or len(self.online) < len(cameras):
             raise error_for(Code.INVALID_REQUEST, "Give one or more cameras, each with a name of its own.")
-        self.loops = {camera.name: CameraLoop(client, camera, self._emit) for camera in cameras}
+        self.loops = {camera.name: CameraLoop(connection, camera, self._emit) for camera in cameras}
         self._events, self._errors = queue.Queue[Event](MAX_WAITING), list[Exception]()
         self._stop, self._outboxes = threading.Event(), list[Outbox[tuple[Event, float]]]()
         with ExitStack() as stack:
-            stack.callback(client.close)
+            stack.callback(connection.close)
             for sink in sinks:
                 sink.open(self.online)
                 stack.callback(sink.close)
@@ -73,6 +71,13 @@ class Watcher:
         self.stop()
         self._thread.join()
 
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.stop()
+        await asyncio.to_thread(self._thread.join)
+
     def _next(self) -> Event | None:
         while self._thread.is_alive() or not self._events.empty():
             with suppress(queue.Empty):
@@ -100,7 +105,7 @@ class Watcher:
             self.loops[name].run(self._stop, self.online)
         except Exception as error:
             self._errors.append(error)
-            if getattr(error, "code", "") != "UNREADABLE_VIDEO":
+            if getattr(error, "code", "") != Code.UNREADABLE_VIDEO:
                 self.stop()
         finally:
             self.online[name] = False
