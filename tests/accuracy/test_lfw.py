@@ -12,4 +12,4 @@ def test_one_photo_each_with_sface(check):
 
 
 def test_small_faces_with_no_models(check):
-    check("lfw-far", None, {"rank1": 0.9, "open_set": 0.6}, compared=False)
+    check("lfw-far", None, {"rank1": 0.95, "open_set": 0.7}, compared=False)
