@@ -170,6 +170,17 @@ class Postgres:
         subprocess.run([self.programs / "createdb", *where, f"faces{self._made}"], check=True, **self._how)
         return f"postgresql://owner:hidden-word@127.0.0.1:{self._port}/faces{self._made}"
 
+    def pooler(self) -> "Program":
+        """PgBouncer in front of this server, with its default settings: session mode."""
+        port, settings, users = free_port(), self.folder / "pgbouncer.ini", self.folder / "pgbouncer.users"
+        users.write_text('"owner" "hidden-word"\n')
+        settings.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self._port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_file = {users}\n"
+        )
+        as_user = ["--user", self._how["user"]] if "user" in self._how else []
+        return Program(program("pgbouncer"), "--quiet", *as_user, settings, port=port)
+
     def __exit__(self, *_: object) -> None:
         self.stop()
         shutil.rmtree(self.folder)

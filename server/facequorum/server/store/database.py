@@ -21,8 +21,8 @@ from .schema import metadata
 
 TURN_SECONDS = 60
 _ADVISORY_LOCK = 0x466163655175
-_SESSION = "-c tcp_keepalives_idle=10 -c tcp_keepalives_interval=5 -c tcp_keepalives_count=3"
-"""PostgreSQL then frees the turn of a gateway whose machine has vanished."""
+_KEEPALIVES = "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3"
+"""With these, PostgreSQL notices a gateway whose machine has vanished, and releases its locks."""
 
 
 class Database:
@@ -34,15 +34,8 @@ class Database:
         self._turn, self._turns_held = threading.RLock(), 0
         self._place, self._journal_is_empty = place, self.shared
         self._engine = _postgres(place) if isinstance(place, str) else _sqlite(place)
-        config = Config()
-        config.set_main_option("script_location", f"{__package__}:migrations")
-        try:
-            with self.turn(patient=True), self.transaction() as config.attributes["connection"]:
-                command.upgrade(config, "head")
-        except CommandError as error:
-            raise ServiceError(
-                Code.STORAGE, "The database was written by a newer FaceQuorum: upgrade this one."
-            ) from error
+        with self.turn(patient=True), self.transaction() as db:
+            migrate(db)
 
     @contextmanager
     def transaction(self) -> Iterator[sa.Connection]:
@@ -140,6 +133,16 @@ class Database:
             raise ServiceError(Code.OVERLOADED, "The database is too busy: try again shortly.") from None
 
 
+def migrate(db: sa.Connection) -> None:
+    """Creates the tables, or brings them up to date, within the connection's transaction."""
+    config = Config(attributes={"connection": db})
+    config.set_main_option("script_location", f"{__package__}:migrations")
+    try:
+        command.upgrade(config, "head")
+    except CommandError as error:
+        raise ServiceError(Code.STORAGE, "The database was written by a newer FaceQuorum: upgrade this one.") from error
+
+
 def _sqlite(path: Path) -> sa.Engine:
     def configure(connection: sqlite3.Connection, _record: object) -> None:
         connection.isolation_level = None
@@ -158,6 +161,11 @@ def _sqlite(path: Path) -> sa.Engine:
 
 
 def _postgres(text: str) -> sa.Engine:
+    def configure(connection: Any, _record: object) -> None:
+        """Statements, because PgBouncer refuses a connection that has these settings in its `options`."""
+        connection.execute(_KEEPALIVES)
+        connection.commit()
+
     try:
         url = sa.make_url(text)
     except (sa.exc.ArgumentError, ValueError):
@@ -166,8 +174,10 @@ def _postgres(text: str) -> sa.Engine:
         raise ServiceError(
             Code.INVALID_REQUEST, "A database's URL must look like postgresql://USER:PASSWORD@HOST:PORT/NAME."
         )
-    defaults = {"connect_timeout": "5", "tcp_user_timeout": "10000", "keepalives_idle": "10", "options": _SESSION}
+    defaults = {"connect_timeout": "5", "tcp_user_timeout": "10000", "keepalives_idle": "10"}
     if url.host and not resolves_to_loopback(url.host):
         defaults["sslmode"] = "require"  # faces cross it
     url = url.set(drivername="postgresql+psycopg", query={**defaults, **url.query})
-    return sa.create_engine(url, hide_parameters=True, pool_pre_ping=True, max_overflow=15, pool_timeout=10)
+    engine = sa.create_engine(url, hide_parameters=True, pool_pre_ping=True, max_overflow=15, pool_timeout=10)
+    sa.event.listen(engine, "connect", configure)
+    return engine
