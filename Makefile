@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+NEWEST_PYTHON := 3.14
+LOCK := $(BIN)/uv pip compile --quiet pyproject.toml --all-extras --universal --python-version 3.11 --no-annotate \
+	--custom-compile-command 'make lock'
 
-.PHONY: demo test lint stubs wheels accuracy calibration speed cameras chaos
+.PHONY: demo test lint stubs lock upgrade wheels accuracy calibration speed cameras chaos
 
 demo: .venv/.test
 	@$(BIN)/python -m tools.demo
@@ -17,6 +20,16 @@ lint: .venv/.test .venv/.lint
 	$(BIN)/buf lint proto
 	$(BIN)/buf format --diff --exit-code proto
 	PATH="$(CURDIR)/$(BIN):$$PATH" proto/generate --check
+	cp requirements.lock .venv/requirements.lock && $(LOCK) --output-file .venv/requirements.lock
+	@diff requirements.lock .venv/requirements.lock || { echo 'pyproject.toml has changed: run make lock.'; false; }
+
+# Brings the lock file into line with pyproject.toml, and keeps every version that it can.
+lock: $(BIN)/uv
+	$(LOCK) --output-file requirements.lock
+
+# Moves the lock file to the newest releases.
+upgrade: $(BIN)/uv
+	$(LOCK) --output-file requirements.lock --upgrade
 
 stubs: .venv/.lint
 	PATH="$(CURDIR)/$(BIN):$$PATH" proto/generate
@@ -44,16 +57,23 @@ wheels: .venv/.lint
 .venv/mediamtx: | $(BIN)/python
 	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge mediamtx grpcurl
 
+# The newest Python that the dependencies allow, on which a test installs the wheel.
+.venv/newest: | $(BIN)/python
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge python=$(NEWEST_PYTHON) 'python_abi=*=*_cp$(subst .,,$(NEWEST_PYTHON))'
+
 # The rivals: face_recognition, with the BLAS that its PyPI build lacks, and OpenCV, whose contrib package has LBPH.
 .venv/rivals: | $(BIN)/python
 	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge face_recognition pip 'setuptools<80'
 	$@/bin/python -m pip install --quiet opencv-contrib-python-headless
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "FaceQuorum needs Python 3.11 or newer: set PYTHON.")'
+	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info[:2] <= tuple(map(int, "$(NEWEST_PYTHON)".split("."))) else "FaceQuorum needs Python 3.11 to $(NEWEST_PYTHON): set PYTHON.")'
 	$(PYTHON) -m venv .venv
 
-# One stamp for each extra.
-.venv/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+$(BIN)/uv: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint requirements.lock uv
+
+# Installs one extra at the locked versions. The empty file records that this was done.
+.venv/.%: pyproject.toml requirements.lock | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable '.[$*]'
 	@touch $@

@@ -1,11 +1,11 @@
 # Two images, for amd64 and arm64. From the repository's root:
 #   docker buildx build --platform linux/amd64,linux/arm64 -f deploy/Dockerfile --target server -t facequorum-server .
 #   docker buildx build --platform linux/amd64,linux/arm64 -f deploy/Dockerfile --target client -t facequorum-client .
-FROM --platform=$BUILDPLATFORM python:3.11-slim-bookworm AS wheel
+FROM --platform=$BUILDPLATFORM python:3.14-slim-bookworm AS wheel
 COPY . /source
 RUN pip wheel --no-cache-dir --no-deps --wheel-dir /wheel /source
 
-FROM python:3.11-slim-bookworm AS base
+FROM python:3.14-slim-bookworm AS base
 # A new volume takes its owner from the folder that it is mounted on.
 RUN useradd --uid 10001 --home-dir /var/lib/facequorum facequorum \
     && install -d -m 700 -o facequorum /var/lib/facequorum /etc/facequorum/ray /etc/facequorum/tls

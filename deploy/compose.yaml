@@ -3,7 +3,7 @@ name: facequorum
 
 x-image: &image
   image: facequorum-server
-  build: {context: .., dockerfile: deploy/Dockerfile, target: server}
+  pull_policy: never # the service `node-secrets` builds it
   init: true
   read_only: true
   cap_drop: [ALL]
@@ -23,6 +23,8 @@ x-ray: &ray
 services:
   node-secrets:
     <<: *image
+    # Only this service builds, because Compose can fail when several build one tag.
+    build: {context: .., dockerfile: deploy/Dockerfile, target: server}
     command: [node-secrets, /etc/facequorum/ray]
     network_mode: none
     volumes: ["ray-secrets:/etc/facequorum/ray"]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import kubernetes_validate
 
-from tools.testkit.deployments import DEPLOY, compose, manifests, pod, pod_templates, unit
+from tools.testkit.deployments import DEPLOY, compose, compose_services, manifests, pod, pod_templates, unit
 
 KUBERNETES = "1.33"
 
@@ -14,6 +14,12 @@ KUBERNETES = "1.33"
 def test_compose_is_valid():
     command = [sys.executable, "-m", "check_jsonschema", "--builtin-schema", "vendor.compose-spec"]
     subprocess.run([*command, DEPLOY / "compose.yaml"], check=True)
+
+
+def test_one_service_builds_the_image_and_none_pulls_it():
+    services = compose_services().values()
+    assert sum("build" in service for service in services) == 1
+    assert {(service["image"], service["pull_policy"]) for service in services} == {("facequorum-server", "never")}
 
 
 def test_kubernetes_resources_and_rays_pods_are_valid_and_fenced():

@@ -50,9 +50,15 @@ def image(name: str) -> Launch:
     return Launch(json.loads(found["CMD"][-1]), settings)
 
 
+def compose_services() -> dict[str, dict]:
+    return yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]
+
+
 def compose(name: str) -> Launch:
-    service = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"][name]
-    return Launch(service["command"], image(service["build"]["target"]).environment | service.get("environment", {}))
+    services = compose_services()
+    service = services[name]
+    (target,) = (each["build"]["target"] for each in services.values() if "build" in each)
+    return Launch(service["command"], image(target).environment | service.get("environment", {}))
 
 
 def manifests() -> list[dict]:

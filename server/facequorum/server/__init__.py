@@ -1,5 +1,5 @@
 """The server: gateway, experts on Ray, store, training and evaluation. Needs `facequorum[server]`."""
 
-import os
+from facequorum.common.telemetry import disable_telemetry
 
-os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # the hub's client reads this on import
+disable_telemetry()
