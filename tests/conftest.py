@@ -9,11 +9,10 @@ from facequorum import vision
 from facequorum.experts import Background, specs
 from facequorum.server.models.manifest import read_folder
 from facequorum.server.recognition.requests import Policy, Probe
-from facequorum.server.search.pool import LocalPool
 from facequorum.server.training.cache import CachedExpert
 from tools.testkit.datasets import SHARED, STANDIN_FOLDER, orl_people, sface_folder
-from tools.testkit.engines import LocalEngine
-from tools.testkit.processes import Server, program
+from tools.testkit.engines import FaultyPool, LocalEngine
+from tools.testkit.processes import Postgres, Server, program
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -69,33 +68,45 @@ def probes(orl):
 
 
 @pytest.fixture(scope="session")
-def experts(background):
-    """Gives the recipes and experts for an embedder. Experts remember faces, which saves most of the tests' time."""
-    built, synthetic = {}, background.synthetic_faces()
+def build_expert():
+    """Builds each expert once. They cache faces' features, which saves most of the tests' time."""
+    built = {}
 
-    def get(embedder):
-        made = specs(background, embedder)
-        for spec in made.values():
-            key = spec.key, embedder.impostor_cosine if spec.kind.name == "embedding" else 0
-            yield spec, built.get(key) or built.setdefault(key, CachedExpert(spec.build()))
+    def build(spec):
+        if spec.key not in built:
+            built[spec.key] = CachedExpert(spec.build())
+        return built[spec.key]
 
-    get.synthetic = synthetic
-    return get
+    return build
 
 
 @pytest.fixture
-def open_engine(tmp_path, background, experts):
-    """The server's engine with its experts in this process."""
+def open_engine(tmp_path, background, build_expert):
+    """The server's engine with its experts in this process. `store` is a file's name, or a PostgreSQL URL."""
     with ExitStack() as stack:
 
-        def open_engine(store="db", embedder=None, wrap=lambda expert: expert, **policy):
-            pairs = list(experts(embedder))
-            pool = LocalPool({expert.name: wrap(expert) for _, expert in pairs}, experts.synthetic)
-            made = {expert.name: spec for spec, expert in pairs}
-            engine = LocalEngine(tmp_path / store, pool, made, background, Policy(**policy))
-            return stack.enter_context(closing(engine))
+        def open_engine(store="db", embedder=None, wrap=lambda expert: expert, awaited=(), **policy):
+            pool = FaultyPool(
+                specs(background, embedder), background.synthetic_faces(), lambda s: wrap(build_expert(s))
+            )
+            place = store if str(store).startswith("postgresql:") else tmp_path / store
+            return stack.enter_context(closing(LocalEngine(place, pool, background, Policy(**policy), awaited)))
 
         yield open_engine
+
+
+@pytest.fixture(scope="session")
+def postgres(needs):
+    if not Postgres.programs:
+        needs("initdb")
+    with Postgres() as postgres:
+        yield postgres
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def place(request, tmp_path):
+    """An empty store of each kind."""
+    return tmp_path / "db" if request.param == "sqlite" else request.getfixturevalue("postgres").new_database()
 
 
 @pytest.fixture(scope="session")

@@ -12,10 +12,14 @@ from facequorum.experts import Background, Embedding, specs
 from facequorum.experts.adaptation.domains import Domain, find_domains
 from facequorum.experts.adaptation.pose_models import PoseModels
 from facequorum.experts.adaptation.synthesis import Synthesiser
-from facequorum.experts.matching.index import TemplateIndex, fit_normaliser, make_templates
+from facequorum.experts.matching.matcher import CameraModel
+from facequorum.experts.matching.normalisation import fit_normaliser
+from facequorum.experts.matching.templates import make_templates
 from facequorum.server.search.fusion import FusionModel
+from facequorum.server.search.index import GalleryIndex
+from facequorum.server.search.pool import LocalPool
 from facequorum.server.search.scores import ScoreTable
-from facequorum.server.search.search import Search, SlotTable
+from facequorum.server.search.search import Search, conditions_of
 from facequorum.server.training.cache import CachedExpert
 from facequorum.v1 import committee_pb2 as pb
 from facequorum.vision.head import Head
@@ -35,6 +39,7 @@ VARIANTS = {
     "No `hmm`": {"absent": "hmm"},
     "No `convnet`": {"absent": "convnet"},
 }
+_PROFILE = "camera"
 _DEFAULTS = {
     "camera": True,
     "synthesis": True,
@@ -51,7 +56,7 @@ def face_of(row, detector, cropped):
     return vision.assess(faces[0].crop, faces[0].size) if faces else None
 
 
-class Laboratory:
+class Experiment:
     """One protocol's faces, found by YuNet, and every expert. Nobody in its `calibrate` rows is enrolled."""
 
     def __init__(self, rows, cropped=False, background=None, faces=None):
@@ -66,12 +71,13 @@ class Laboratory:
         self.strangers = [face for row, face in found if row.role == "calibrate"]
         self.asked = [(row, face) for row, face in found if row.role in ("probe", "stranger")]
         self.probes = sum(row.role == "probe" for row in rows)
-        self.experts = {name: CachedExpert(r.build()) for name, r in specs(self.background, models.embedder).items()}
-        self.rules, self.synthetic_faces = (
+        self.specs = specs(self.background, models.embedder)
+        self.experts = {name: CachedExpert(spec.build()) for name, spec in self.specs.items()}
+        self.fusion, self.synthetic_faces = (
             FusionModel.unpack(self.background.sections["committee"]),
             self.background.synthetic_faces(),
         )
-        self.albums, self.desk, self.adapted = cache(self.albums), cache(self.desk), cache(self.adapted)
+        self.albums, self.load, self.adapted = cache(self.albums), cache(self.load), cache(self.adapted)
 
     def albums(self, camera, clusters):
         """The domains, and each person's stills with the faces synthesised for those."""
@@ -87,58 +93,69 @@ class Laboratory:
         adaptation = self.experts[name]._expert.adapt(self.synthetic_faces, self.strangers)
         return self.experts[name].adapted(adaptation) if adaptation else self.experts[name]
 
-    def desk(self, name, camera, synthesis, clusters, poses, cohort, adapts):
+    def load(self, name, camera, synthesis, clusters, poses, cohort, adapts):
+        """An index with this one expert in it, set up as the variant says."""
         domains, albums = self.albums(camera, clusters)
         expert = self.adapted(name) if camera and adapts else self.experts[name]
         if camera and expert.pose_models:
             expert = PoseModels(expert, domains) if poses else _Pooled(expert)
-        desk = TemplateIndex(
-            expert, fit_normaliser(expert, self.synthetic_faces, self.strangers if camera and cohort else ())
-        )
+            expert.pose_models = False  # or opening a profile would wrap it again
+        pool = LocalPool({name: self.specs[name]}, self.synthetic_faces, lambda _: expert)
         templates = make_templates(expert, albums if synthesis else list(self.gallery.values()))
-        columns = range(len(self.synthetic_faces), len(self.synthetic_faces) + len(templates))
-        firsts = [] if camera and cohort else [stills[0] for stills in self.gallery.values()]
-        desk.update(dict(zip(columns, templates, strict=True)), dict(zip(columns, firsts, strict=False)))
-        return desk
+        people = {person: {name: template} for person, template in zip(self.gallery, templates, strict=True)}
+        index = GalleryIndex.empty(pool, len(self.synthetic_faces)).upsert(people)
+        if camera and cohort:
+            normaliser = fit_normaliser(expert, self.synthetic_faces, self.strangers)
+            pool.open_profile(name, _PROFILE, CameraModel(domains, {}, normaliser))
+            pool.upsert(index.by_entry(people, [name]), _PROFILE)
+        else:
+            pool.add_to_cohort({index.entries[person]: stills[0] for person, stills in self.gallery.items()})
+        return index
 
-    def sheet(self, desks):
-        def ask(method, arguments):
-            return {n: getattr(desks[n], method)(*values[: 1 + (method == "score")]) for n, values in arguments.items()}
+    def search(self, indexes, profile):
+        """All the experts together. Their indexes have the same people in the same slots."""
+        experts = {name: spec.kind for name, spec in self.specs.items()}
+        index = replace(next(iter(indexes.values())), pool=_JoinedPool(self.specs, indexes), experts=experts)
+        faces = [face for _, face in self.asked]
+        return Search(index, faces, conditions_of(faces), profile).run(indexes)
 
-        pool = SimpleNamespace(scans={name: self.experts[name].scans for name in desks}, ask=ask)
-        people = [""] * len(self.synthetic_faces) + list(self.gallery)
-        seating = SlotTable(
-            len(self.synthetic_faces), people, {person: people.index(person) for person in self.gallery}
-        )
-        conditions = np.array([face.conditions.vector() for _, face in self.asked])
-        return Search(pool, seating, [face for _, face in self.asked], conditions).consult(desks)
-
-    def figures(self, sheet: ScoreTable, experts):
+    def figures(self, table: ScoreTable, experts):
         """How many probes come first, how many of those are above 99% of strangers, and how many probes there are."""
         terms = pb.Terms(
             gate=pb.GATE_KIND_NETWORK if len(experts) > 1 else pb.GATE_KIND_STATIC, weights=[1] * len(experts)
         )
-        merged = self.rules.merge(terms, experts, sheet)[0]
+        merged = self.fusion.merge(terms, experts, table)[0]
         is_probe, best = np.array([row.role == "probe" for row, _ in self.asked]), merged.max(1)
         right = is_probe & (
-            sheet.people[np.arange(len(best)), merged.argmax(1)] == [row.person for row, _ in self.asked]
+            table.people[np.arange(len(best)), merged.argmax(1)] == [row.person for row, _ in self.asked]
         )
         level = np.quantile(best[~is_probe], 0.99) if not is_probe.all() else -np.inf
         return np.array([right.sum(), (right & (best > level)).sum(), self.probes])
 
     def variants(self):
         """By variant: the committee with the embedder and without, and each expert alone on the same shortlists."""
-        results, sheets = {}, {}
+        results, tables = {}, {}
         for title, changes in VARIANTS.items():
             how = SimpleNamespace(**_DEFAULTS | changes)
             settings = how.camera, how.synthesis, how.clusters, how.poses, how.cohort
-            if (key := (*settings, how.fixed)) not in sheets:
-                sheets[key] = self.sheet({n: self.desk(n, *settings, n not in how.fixed) for n in self.experts})
+            if (key := (*settings, how.fixed)) not in tables:
+                tables[key] = self.search(
+                    {n: self.load(n, *settings, n not in how.fixed) for n in self.experts},
+                    _PROFILE if how.camera and how.cohort else "",
+                )
             present = [name for name in self.experts if name != how.absent]
-            panels = {"with": present, "without": [name for name in present if name != Embedding.name]}
-            panels |= {name: [name] for name in present}
-            results[title] = {name: self.figures(sheets[key], experts) for name, experts in panels.items()}
+            committees = {"with": present, "without": [name for name in present if name != Embedding.name]}
+            committees |= {name: [name] for name in present}
+            results[title] = {name: self.figures(tables[key], experts) for name, experts in committees.items()}
         return results
+
+
+class _JoinedPool(LocalPool):
+    def __init__(self, specs, indexes):
+        self.specs, self._indexes = specs, indexes
+
+    def request(self, calls, background=False):
+        return {name: self._indexes[name].pool.request({name: call})[name] for name, call in calls.items()}
 
 
 class _Pooled(CachedExpert):
@@ -163,7 +180,8 @@ def split_by_person(name):
 
 def ablations(name):
     protocols = split_by_person(name) if name.startswith("frmdb") else [studies.protocol(name)]
-    runs = [Laboratory(rows, name.startswith("yaleb")).variants() for rows in protocols]
+    runs = [Experiment(rows, name.startswith("yaleb")).variants() for rows in protocols]
     return {
-        title: {pool: sum(run[title][pool] for run in runs) for pool in panels} for title, panels in runs[0].items()
+        title: {pool: sum(run[title][pool] for run in runs) for pool in committees}
+        for title, committees in runs[0].items()
     }

@@ -22,7 +22,7 @@ _COMPONENTS, _DIMENSIONS = 150, 39
 
 def eesvm_schemes(laboratory=None):
     """Rank-1 of Ee-SVM alone, from one still and against the whole gallery, by negatives and by way of ranking."""
-    lab = laboratory or ablations.Laboratory([row for row in studies.protocol("lfw-far") if row.role != "stranger"])
+    lab = laboratory or ablations.Experiment([row for row in studies.protocol("lfw-far") if row.role != "stranger"])
     plain, (domains, albums) = lab.experts["eesvm"]._expert, lab.albums(True, True)
     stills = plain.describe([album[0] for album in albums])
     synthetic = [plain.describe([face for face in album if face.domain][: len(domains)]) for album in albums]

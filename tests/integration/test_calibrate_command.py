@@ -1,8 +1,11 @@
 """Calibrating a camera through a real server."""
 
+import io
+import json
 import os
 import signal
 import sqlite3
+import zipfile
 from contextlib import closing
 
 from PIL import Image
@@ -49,6 +52,9 @@ def test_from_the_command_line_through_a_kill(tmp_path, no_models, orl, cast, js
         server.stop()
         with server.start().client() as client:
             assert (state(client), ask().score) == (["ready"], first.score)
+            with zipfile.ZipFile(io.BytesIO(client.export(newcomer))) as archive:
+                assert json.loads(archive.read("person.json"))["cameras"] == [{"camera": "door", "folder": "cameras/1"}]
+                assert archive.read("cameras/1/templates/svm.float32") != archive.read("templates/svm.float32")
         assert server.run("contact-sheet", newcomer, tmp_path / "sheet.png", "--camera", "door").returncode == 0
         assert Image.open(tmp_path / "sheet.png").width > 256
         assert server.run("calibrate", "--undo", "--camera", "door").returncode == 0

@@ -4,7 +4,7 @@ import hashlib
 import lzma
 import sqlite3
 import time
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -12,47 +12,17 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from facequorum.server import engine as engine_module
 from facequorum.server.errors import ServiceError
 from facequorum.server.recognition.enrolment import EnrolmentRequest
-from facequorum.server.recognition.requests import NewSample, Policy
+from facequorum.server.recognition.requests import NewSample
 from facequorum.server.search import index as gallery_index
-from facequorum.server.search.pool import LocalPool
 from facequorum.server.store import Database, DecisionStore, Key, KeyStore
 from facequorum.server.store.backups import back_up, restore
 from facequorum.server.store.calibrations import StoredFace
 from facequorum.server.store.schema import metadata
-from tools.testkit.engines import LocalEngine
-from tools.testkit.processes import Postgres
 
 RELEASED = Path(__file__).parents[1] / "data/stores/0.1.0.db.xz"
 """Written by version 0.1.0, from ORL faces (AT&T Laboratories Cambridge)."""
-
-
-@pytest.fixture(scope="module")
-def postgres(needs):
-    if not Postgres.programs:
-        needs("initdb")
-    with Postgres() as postgres:
-        yield postgres
-
-
-@pytest.fixture(params=["sqlite", "postgresql"])
-def place(request, tmp_path):
-    return tmp_path / "db" if request.param == "sqlite" else request.getfixturevalue("postgres").new_database()
-
-
-@pytest.fixture
-def engine_at(experts, background):
-    with ExitStack() as stack:
-
-        def engine_at(place):
-            pairs = list(experts(None))
-            pool = LocalPool({expert.name: expert for _, expert in pairs}, experts.synthetic)
-            made = {expert.name: spec for spec, expert in pairs}
-            return stack.enter_context(closing(LocalEngine(place, pool, made, background, Policy())))
-
-        yield engine_at
 
 
 def rows(database):
@@ -67,12 +37,8 @@ def holding(database, text):
     return {name for name, found in rows(database).items() if text in str(found)}
 
 
-def names(engine, faces):
-    return [decision.person.name for decision in engine.decide(faces)]
-
-
 def deeds(engine):
-    return [(entry.actor, entry.action) for entry in engine.audit.entries()]
+    return [(entry.actor, entry.action) for entry in engine.gallery.audit.entries()]
 
 
 def key(name):
@@ -87,27 +53,28 @@ def test_migrations_build_the_schema_and_leave_a_newer_store_alone(place):
         Database(place)
 
 
-def test_a_released_store_opens_whole(tmp_path, engine_at, probes):
+def test_a_released_store_opens_whole(tmp_path, open_engine, probes):
     (place := tmp_path / "db").write_bytes(lzma.decompress(RELEASED.read_bytes()))
     with closing(sqlite3.connect(place)) as db:
         tables = ("people", "samples", "templates", "receipts", "decisions", "lessons", "keys")
         before = {name: db.execute(f"SELECT * FROM {name}").fetchall() for name in tables}
     Database(place).close()
+    before["receipts"] = [(hashlib.sha256(own.encode()).hexdigest(), *rest) for own, *rest in before["receipts"]]
     with closing(sqlite3.connect(place)) as db:
         for name, old in before.items():
             assert old == [row[: len(old[0])] for row in db.execute(f"SELECT * FROM {name}")]
-    engine = engine_at(place)
+    engine = open_engine(place)
     found = [(person.name, person.samples, person.false_alarm_rate, person.expires) for person in engine.people()]
     assert found == [("Zoë", 2, 0, 0), ("s6", 1, 0, 0), ("李明", 1, 0.05, 0)]
-    assert names(engine, [probes[name][0] for name in ("s5", "s6", "s1", "s40")]) == ["Zoë", "s6", "李明", ""]
+    assert engine.names([probes[name][0] for name in ("s5", "s6", "s1", "s40")]) == ["Zoë", "s6", "李明", ""]
     assert [each.digest for each in KeyStore(engine.database).all()] == [hashlib.sha256(b"fq_released").digest()]
-    assert len(DecisionStore(engine.database).lessons("door")) == 1
+    assert len(DecisionStore(engine.database).feedback("door")) == 1
     engine.forget("Zoë")
     assert [person.name for person in engine.people()] == ["s6", "李明"]
 
 
-def test_a_life_from_enrolment_to_expiry(place, engine_at, probes, monkeypatch):
-    engine, soon, face = engine_at(place), time.time() + 1000, probes["s5"][0]
+def test_a_life_from_enrolment_to_expiry(place, open_engine, probes, monkeypatch):
+    engine, soon, face = open_engine(place), time.time() + 1000, probes["s5"][0]
     samples = [NewSample.of(probe, bytes([index])) for index, probe in enumerate(probes["s5"][:2])]
     engine.add("s6", probes["s6"][:1])
     ana = engine.enroll_all(
@@ -120,20 +87,22 @@ def test_a_life_from_enrolment_to_expiry(place, engine_at, probes, monkeypatch):
     engine.feedback(engine.decide([face], camera="door")[0].decision_id, "Ana")
     engine.close()
 
-    engine = engine_at(place)
-    dossier = engine.export("Ana", "clerk")
-    assert (dossier.person, dossier.samples) == (ana, [sample.stored for sample in samples])
-    assert (set(dossier.templates), [camera for *_, camera in dossier.sightings]) == (set(engine.experts), ["door"])
-    assert [entry.action for entry in dossier.audit] == ["enrolled", "exported"]
-    assert len(DecisionStore(engine.database).lessons("door")) == 1
-    assert names(engine, [face]) == ["Ana"]
+    engine = open_engine(place)
+    export = engine.export("Ana", "clerk")
+    assert (export.person, export.samples) == (ana, [sample.stored for sample in samples])
+    assert (set(export.templates), [camera for *_, camera in export.sightings]) == (set(engine.experts), ["door"])
+    assert [entry.action for entry in export.audit] == ["enrolled", "exported"]
+    assert len(DecisionStore(engine.database).feedback("door")) == 1
+    assert engine.names([face]) == ["Ana"]
     assert {"people", "samples", "templates", "decisions"} < holding(engine.database, ana.id)
 
     purged = []
     monkeypatch.setattr(engine.calibrations, "purge", purged.append)
-    monkeypatch.setattr(engine_module, "time", type("Later", (), {"time": lambda: soon}))
-    assert (names(engine, [face]), purged) == ([""], ["Ana"])
-    engine.tidy()
+    monkeypatch.setattr(time, "time", lambda: soon)
+    assert engine.names([face]) == [""]
+    engine.erase_expired()
+    assert purged == [ana]
+    engine.flush()
     assert (holding(engine.database, ana.id), holding(engine.database, "Signed form")) == ({"audit"}, set())
     if engine.database.shared:
         with engine.database.snapshot() as db:
@@ -141,8 +110,8 @@ def test_a_life_from_enrolment_to_expiry(place, engine_at, probes, monkeypatch):
     assert deeds(engine) == [("owner", "enrolled"), ("desk", "enrolled"), ("clerk", "exported"), ("server", "expired")]
 
 
-def test_the_journal_is_emptied_once_another_program_stops_reading(tmp_path, engine_at, probes):
-    engine = engine_at(tmp_path / "db")
+def test_the_journal_is_emptied_once_another_program_stops_reading(tmp_path, open_engine, probes):
+    engine = open_engine(tmp_path / "db")
     engine.add("Forgotten", probes["s5"][:1])
     with engine.database.snapshot() as db:
         db.exec_driver_sql("PRAGMA busy_timeout = 0")  # for the pool's one connection, so that the test need not wait
@@ -150,18 +119,18 @@ def test_the_journal_is_emptied_once_another_program_stops_reading(tmp_path, eng
         reader.execute("BEGIN").execute("SELECT * FROM people").fetchall()
         engine.forget("Forgotten")
         assert b"Forgotten" in (tmp_path / "db-wal").read_bytes()
-    engine.tidy()
+    engine.flush()
     assert not any(b"Forgotten" in path.read_bytes() for path in tmp_path.glob("db*"))
 
 
-def test_a_live_restore_brings_back_nobody_forgotten_and_no_revoked_key(place, engine_at, probes, tmp_path):
-    engine, file = engine_at(place), tmp_path / "backup"
+def test_a_live_restore_brings_back_nobody_forgotten_and_no_revoked_key(place, open_engine, probes, tmp_path):
+    engine, file = open_engine(place), tmp_path / "backup"
     keys, faces = KeyStore(engine.database), [probes[name][0] for name in ("s1", "s5", "s6", "s40")]
     for name, face in zip(("Kept", "Forgotten", "Renamed"), faces, strict=False):
         engine.add(name, [face])
     keys.put(key("revoked"))
     engine.decide(faces)
-    engine.tidy()
+    engine.flush()
     engine.calibrations.store.put("door", [StoredFace(0, 0, 84, b"a passer-by")])
     with closing(Database(place)) as other:
         assert back_up(other, file) == 3
@@ -170,7 +139,7 @@ def test_a_live_restore_brings_back_nobody_forgotten_and_no_revoked_key(place, e
         assert not restore(other, file, True).calibrations_dropped
         assert holding(other, "a passer-by") == {"calibration_faces"}
         engine.calibrations.store.delete("door")
-        saved, forgotten = file.read_bytes(), engine.gallery.find("Forgotten")
+        saved, forgotten = file.read_bytes(), engine.find("Forgotten")
         engine.forget("Forgotten")
         engine.update("Renamed", {"name": "Other"})
         engine.add("Later", faces[3:])
@@ -190,15 +159,15 @@ def test_a_live_restore_brings_back_nobody_forgotten_and_no_revoked_key(place, e
         restored = restore(other, file, True)
     assert (restored.people, restored.left_out, file.read_bytes() == saved) == (2, 1, True)
     assert (restored.calibrations_dropped, holding(engine.database, "a passer-by")) == (True, set())
-    assert names(engine, faces) == ["Kept", "", "Renamed", ""]
+    assert engine.names(faces) == ["Kept", "", "Renamed", ""]
     assert (holding(engine.database, forgotten.id), [each.name for each in keys.all()]) == ({"audit"}, ["newer"])
     assert not any(b"Forgotten" in path.read_bytes() for path in tmp_path.glob("db*"))
     engine.add("Next", faces[3:])
     assert [action for _, action in deeds(engine)[-3:]] == ["made_key", "restored", "enrolled"]
 
 
-def test_a_backup_moves_a_store_to_postgresql_and_carries_who_was_forgotten(postgres, engine_at, probes, tmp_path):
-    engine = engine_at(tmp_path / "db")
+def test_a_backup_moves_a_store_to_postgresql_and_carries_who_was_forgotten(postgres, open_engine, probes, tmp_path):
+    engine = open_engine(tmp_path / "db")
     for name in ("s5", "s6"):
         engine.add(name, probes[name][:1])
     KeyStore(engine.database).put(key("door"))
@@ -212,20 +181,21 @@ def test_a_backup_moves_a_store_to_postgresql_and_carries_who_was_forgotten(post
         assert restore(moved, tmp_path / "older", True).left_out == 1
 
 
-def test_a_gateway_that_has_missed_many_changes_catches_up(postgres, engine_at, probes, monkeypatch):
+def test_a_gateway_that_has_missed_many_changes_catches_up(postgres, open_engine, probes, monkeypatch):
     monkeypatch.setattr(gallery_index, "COHORT", 2)
-    busy, idle = map(engine_at, [postgres.new_database()] * 2)
+    busy, idle = map(open_engine, [postgres.new_database()] * 2)
     people = list(probes)[:7]
     for name in people[:6]:
         busy.add(name, probes[name][:1])
     faces = [probes[name][0] for name in people]
-    assert names(idle, faces) == [*people[:6], ""]
+    assert idle.names(faces) == [*people[:6], ""]
     for name in people[:3]:  # the whole cohort, and the next in line
         busy.forget(name)
     for old, new in [(people[3], "spare"), (people[4], people[3]), ("spare", people[4])]:
         busy.update(old, {"name": new})
     busy.add(people[0], faces[6:])
-    assert names(idle, faces) == ["", "", "", people[4], people[3], people[5], people[0]]
-    assert idle.gallery.find(people[3]) == busy.gallery.find(people[3])
+    assert idle.names(faces) == ["", "", "", people[4], people[3], people[5], people[0]]
+    assert idle.find(people[3]) == busy.find(people[3])
+    idle.thresholds.refresh()
     scores = [[d.candidates[0].score for d in each.decide(faces)] for each in (idle, busy)]
     assert scores[0] == pytest.approx(scores[1], abs=0.01)

@@ -16,7 +16,7 @@ from cryptography import x509
 
 from facequorum.cli.console import FILES
 from facequorum.server.errors import ServiceError
-from facequorum.server.gateway import access, snapshots
+from facequorum.server.gateway import access, recent_faces
 from facequorum.server.gateway.limits import MAX_CONCURRENT_READS
 from facequorum.server.recognition.requests import RecognitionRequest
 from facequorum.server.store import KeyStore
@@ -129,7 +129,7 @@ def test_codes_sessions_and_pictures_expire(open_engine, probes, monkeypatch):
     doorman = access.Access(["secret"], KeyStore(engine.database))
     code, session = doorman.invite(doorman.owner), doorman.sign_in(doorman.owner)
     kept, question = (
-        snapshots.Snapshots(True, lambda: engine.gallery.by_id.keys()),
+        recent_faces.RecentFaces(True, lambda: engine.gallery.snapshot.by_id.keys()),
         RecognitionRequest(probes["s5"][:1]),
     )
     kept.keep(question, engine.vote([question])[0])
@@ -148,7 +148,7 @@ def test_codes_sessions_and_pictures_expire(open_engine, probes, monkeypatch):
 
 def test_an_unknown_face_s_picture_goes_when_they_are_enrolled_and_forgotten(open_engine, probes):
     engine, question = open_engine(), RecognitionRequest(probes["s5"][:1])
-    kept = snapshots.Snapshots(True, lambda: engine.gallery.by_id.keys())
+    kept = recent_faces.RecentFaces(True, lambda: engine.gallery.snapshot.by_id.keys())
     kept.keep(question, engine.vote([question])[0])
     engine.add("s5", probes["s5"][1:2])
     assert len(kept.current()) == 1

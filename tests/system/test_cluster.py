@@ -124,9 +124,13 @@ def test_the_images_health_check_and_the_client_images_command(site):
 
 def test_each_gateway_answers_at_once_for_what_the_other_did(site, people, orl):
     one, two, photo = site.one, site.two, orl["s40"][0]
-    for photos in people.values():
-        (ours,), (theirs,) = one.identify(photos[4]), two.identify(photos[4])
-        assert (ours.name, ours.score) == (theirs.name, pytest.approx(theirs.score, abs=0.01))
+
+    def agree(photo):
+        (ours,), (theirs,) = one.identify(photo), two.identify(photo)
+        return (ours.name, ours.score) == (theirs.name, pytest.approx(theirs.score, abs=0.01))
+
+    wait_for(lambda: agree(people["s5"][4]))  # each measures its own thresholds, a moment after the other's change
+    assert all(agree(photos[4]) for photos in people.values())
     one.enroll("Late", orl["s40"][:3])
     (face,) = two.identify(photo)
     assert face.name == "Late"

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -56,13 +57,16 @@ def test_without_a_quorum_nobody_is_named(client, enrolled):
 
 def test_a_full_disk_gives_a_clear_error_and_loses_nothing(server, client, enrolled, orl):
     process, before = psutil.Process(server.process.pid), client.people()
-    limits = process.rlimit(psutil.RLIMIT_FSIZE)
+    client.set_consent("s6", expires=(expiry := time.time() + 3))
+    limits, before = process.rlimit(psutil.RLIMIT_FSIZE), [person for person in before if person.name != "s6"]
     process.rlimit(psutil.RLIMIT_FSIZE, (0, limits[1]))  # every write to a file now fails
     try:
         for change in (lambda: client.enroll("Late", orl["s40"][0]), lambda: client.forget("s5")):
             with pytest.raises(FaceQuorumError, match=r"nothing was changed: .*disk") as caught:
                 change()
             assert caught.value.code == "STORAGE"
+        wait_for(lambda: time.time() > expiry)  # s6 cannot be erased, but only s6 is no longer named
+        assert client.identify(enrolled["s6"][0])[0].name is None
         (face,) = client.identify(enrolled["s5"][4], camera="full")
         assert (face.name, client.people()) == ("s5", before)
     finally:

@@ -33,14 +33,17 @@ def set_consent(
 
 
 def export(_: "Operations", name: str) -> "Steps[bytes]":
-    """All that the server keeps about one person, as a ZIP file: person.json, pictures and templates."""
+    """All that the server keeps about one person, as a ZIP file: person.json, pictures, templates and cameras."""
     found: pb.ExportPersonResponse = yield pb.ExportPersonRequest(name=name)
     pictures = {f"pictures/{number}.png": sample for number, sample in enumerate(found.samples, 1)}
+    # A camera's name is users' text, so it goes in the summary and not in a path.
+    cameras = {f"cameras/{number}": each for number, each in enumerate(found.cameras, 1)}
     summary = asdict(Person.from_proto(found.person)) | {
         "pictures": [
             {"file": file, "enrolled": each.time, "face_width": each.size, "source_digest": each.source_digest.hex()}
             for file, each in pictures.items()
         ],
+        "cameras": [{"camera": each.camera, "folder": folder} for folder, each in cameras.items()],
         "sightings": [{"decision_id": s.decision_id, "time": s.time, "camera": s.camera} for s in found.sightings],
         "audit": [asdict(AuditEntry.from_proto(entry)) for entry in found.audit],
     }
@@ -48,8 +51,12 @@ def export(_: "Operations", name: str) -> "Steps[bytes]":
         archive.writestr("person.json", json.dumps(summary, indent=2, ensure_ascii=False))
         for file, sample in pictures.items():
             archive.writestr(file, sample.image)
-        for expert, template in sorted(found.templates.items()):
-            archive.writestr(f"templates/{expert}.float32", template)
+        for folder, templates in [("", found.templates), *((f"{f}/", each.templates) for f, each in cameras.items())]:
+            for expert, template in sorted(templates.items()):
+                archive.writestr(f"{folder}templates/{expert}.float32", template)
+        for folder, each in cameras.items():
+            for number, face in enumerate(each.faces, 1):
+                archive.writestr(f"{folder}/resembling/{number}.png", face.image)
     return content.getvalue()
 
 

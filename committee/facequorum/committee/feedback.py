@@ -18,7 +18,7 @@ ALLOWANCE, ALLOWED_SHARE, PATIENCE = 6.0, 0.35, 6.0
 """An expert keeps all its weight while its summed skill trails the best expert's by no more than the allowance plus
 that share of the best. Beyond that, its weight falls by a factor of e for every `PATIENCE`."""
 ELSEWHERE = 0.2
-CAUTION_STEP, MAX_CAUTION = 0.05, 1.0
+OFFSET_STEP, MAX_OFFSET = 0.05, 1.0
 """Each stranger who was given a name raises the camera's threshold by a step, in score units, up to the maximum."""
 
 
@@ -43,15 +43,15 @@ class Focus(Hashable, Protocol):
 def learn(poll: pb.Poll, truth: str | None, named: bool, time: float) -> FeedbackRecord:
     """The lesson of being told that a face was the person with the id `truth`, or a stranger."""
     people = [candidate.person_id for candidate in poll.candidates]
-    lesson = partial(FeedbackRecord, time, conditions=list(poll.conditions))
+    record = partial(FeedbackRecord, time, conditions=list(poll.conditions))
     if truth is None:
-        return lesson({ballot.expert: ballot.confidence < 0.5 for ballot in poll.ballots}, {}, named)
+        return record({ballot.expert: ballot.confidence < 0.5 for ballot in poll.ballots}, {}, named)
     if truth not in people:
-        return lesson({ballot.expert: False for ballot in poll.ballots}, {}, False)
+        return record({ballot.expert: False for ballot in poll.ballots}, {}, False)
     index = people.index(truth)
     leads = {ballot.expert: ballot.scores[index] - np.delete(ballot.scores, index) for ballot in poll.ballots}
     successes = {expert: bool((lead > 0).all()) for expert, lead in leads.items()}
-    return lesson(successes, {e: float(np.sign(lead).mean()) for e, lead in leads.items() if len(lead)}, False)
+    return record(successes, {e: float(np.sign(lead).mean()) for e, lead in leads.items() if len(lead)}, False)
 
 
 @dataclass(frozen=True)
@@ -62,21 +62,21 @@ class FeedbackStats:
     successes: Array
     trust: Array
     """A factor on the gating network's weight. It never exceeds 1."""
-    caution: float
+    threshold_offset: float
 
     @classmethod
     def gather(
-        cls, lessons: Sequence[FeedbackRecord], experts: Sequence[str], now: float, focus: Focus | None = None
+        cls, records: Sequence[FeedbackRecord], experts: Sequence[str], now: float, focus: Focus | None = None
     ) -> "FeedbackStats":
-        """`lessons` come oldest first. With a `focus`, those from the camera's other domains count for less."""
-        lessons = lessons[-WINDOW:]
-        fading = 0.5 ** (np.array([max(now - lesson.time, 0) for lesson in lessons]) / HALF_LIFE)
-        caution = min(CAUTION_STEP * float(fading @ [lesson.false_alarm for lesson in lessons]), MAX_CAUTION)
+        """`records` come oldest first. With a `focus`, those from the camera's other domains count for less."""
+        records = records[-WINDOW:]
+        fading = 0.5 ** (np.array([max(now - record.time, 0) for record in records]) / HALF_LIFE)
+        threshold_offset = min(OFFSET_STEP * float(fading @ [record.false_alarm for record in records]), MAX_OFFSET)
         if focus:
-            fading *= [max(focus(each.conditions), ELSEWHERE) if each.conditions else 1 for each in lessons]
-        shape = (len(lessons), len(experts))
-        right = np.reshape([[lesson.successes.get(e, np.nan) for e in experts] for lesson in lessons], shape)
-        skill = np.reshape([[lesson.skills.get(e, np.nan) for e in experts] for lesson in lessons], shape)
+            fading *= [max(focus(each.conditions), ELSEWHERE) if each.conditions else 1 for each in records]
+        shape = (len(records), len(experts))
+        right = np.reshape([[record.successes.get(e, np.nan) for e in experts] for record in records], shape)
+        skill = np.reshape([[record.skills.get(e, np.nan) for e in experts] for record in records], shape)
         # Each expert is compared with the others only on the faces that it saw.
         saw = np.isfinite(skill).T * fading
         summed = saw @ np.nan_to_num(skill)
@@ -86,5 +86,5 @@ class FeedbackStats:
             trials=fading @ np.isfinite(right),
             successes=fading @ np.nan_to_num(right),
             trust=np.exp(-shortfall / PATIENCE).clip(MIN_TRUST),
-            caution=caution,
+            threshold_offset=threshold_offset,
         )

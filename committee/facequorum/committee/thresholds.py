@@ -31,46 +31,52 @@ class ImpostorTail(NamedTuple):
     location: float
     decade: float
 
+    def for_gallery(self, growth: float) -> "ImpostorTail":
+        """The tail for a gallery `growth` times as large, on which a stranger has that many times the chances."""
+        return ImpostorTail(self.location + self.decade * np.log10(growth), self.decade)
+
     def for_claims(self, people: int) -> "ImpostorTail":
         """The tail for one claimed person, who is one of `people` chances that a stranger has."""
         return ImpostorTail(self.location - self.decade * np.log10(np.clip(people, 1, MAX_CLAIM_GALLERY)), self.decade)
 
 
-def stranger_tail(background: Array, trial: Array, same_camera_margin: float, convnet_share: float = 0) -> ImpostorTail:
+def stranger_tail(
+    background: Array, own: Array, same_camera_margin: float, look_alike_share: float = 0
+) -> ImpostorTail:
     """From the best merged scores of background strangers on their own gallery, and of the trial on this one.
 
     `same_camera_margin` is how much higher strangers may score here for sharing a camera with the gallery.
-    `convnet_share` is the share of the weight that goes by looks which whole groups of people share.
+    `look_alike_share` is the share of the weight that goes by looks which whole groups of people share.
     """
-    mean, deviation, count = background.mean(), background.std(), len(trial)
+    mean, deviation, count = background.mean(), background.std(), len(own)
     # A person enrolled under two names is no stranger to the gallery, and must not set its threshold.
     if count > 4:
-        low, median, high = np.quantile(trial, [0.25, 0.5, 0.75])
-        trial = trial.clip(max=median + 4 * max(deviation, (high - low) / 1.35 if count > 20 else 0))
+        low, median, high = np.quantile(own, [0.25, 0.5, 0.75])
+        own = own.clip(max=median + 4 * max(deviation, (high - low) / 1.35 if count > 20 else 0))
     else:
-        trial = trial.clip(max=mean + same_camera_margin + 4 * deviation)
+        own = own.clip(max=mean + same_camera_margin + 4 * deviation)
     evidence = max(count - 1, 0)  # two people tried against each other are one comparison
     belief = evidence / (evidence + PRIOR_PEOPLE)
-    shift = belief * (trial.mean() - mean) if count else 0
+    shift = belief * (own.mean() - mean) if count else 0
     # A small gallery lowers the typical stranger's score far more than it lowers a look-alike's.
-    shift = max(shift, belief * shift * max(1 - convnet_share, 0.3))
-    scatter = trial.var() * count if count else 0
+    shift = max(shift, belief * shift * max(1 - look_alike_share, 0.3))
+    scatter = own.var() * count if count else 0
     stretch = np.sqrt((scatter / deviation**2 + PRIOR_PEOPLE_FOR_SPREAD) / (evidence + PRIOR_PEOPLE_FOR_SPREAD))
     margin = same_camera_margin / np.sqrt(1 + evidence / PRIOR_PEOPLE)
-    return _moved(background, mean, shift + margin, stretch * (1 + LOOK_ALIKES * convnet_share))
+    return _moved(background, mean, shift + margin, stretch * (1 + LOOK_ALIKES * look_alike_share))
 
 
-def camera_tail(background: Array, trial: Array, people: int, erased: int, convnet_share: float = 0) -> ImpostorTail:
+def camera_tail(background: Array, own: Array, people: int, erased: int, look_alike_share: float = 0) -> ImpostorTail:
     """The same from a trial of a camera's own faces, which show this many different `people`.
 
     Some may be enrolled people who were not recognised. For every two faces `erased` as enrolled people's, beyond
     the few that strangers account for, another is taken to have been missed, and a high score is set aside.
     """
-    missed = np.clip((erased - ERASED_BY_CHANCE * len(trial)) / 2, 0, MAX_SET_ASIDE * len(trial))
-    trial, belief = np.sort(trial)[: len(trial) - int(missed)], people / (people + PRIOR_PEOPLE_FOR_SPREAD)
-    shift = (np.quantile(trial, ANCHORS) - np.quantile(background, ANCHORS)).max()
+    missed = np.clip((erased - ERASED_BY_CHANCE * len(own)) / 2, 0, MAX_SET_ASIDE * len(own))
+    own, belief = np.sort(own)[: len(own) - int(missed)], people / (people + PRIOR_PEOPLE_FOR_SPREAD)
+    shift = (np.quantile(own, ANCHORS) - np.quantile(background, ANCHORS)).max()
     # Poor faces widen the body of the scores more than they lengthen its tail.
-    stretch = max(np.sqrt(trial.std() / background.std()) ** belief, 1) * (1 + LOOK_ALIKES * convnet_share)
+    stretch = max(np.sqrt(own.std() / background.std()) ** belief, 1) * (1 + LOOK_ALIKES * look_alike_share)
     margin = 2 * background.std() / np.sqrt(people)  # an anchor's standard error
     return _moved(background, float(np.quantile(background, 1 - TAIL)), max(shift, belief * shift) + margin, stretch)
 

@@ -3,7 +3,6 @@
 from .background.model import Background
 from .base import Arrays, Corpus, Expert, Stage
 from .checks import check_expert
-from .matching.matcher import Matcher
 from .methods.convnet import Convnet
 from .methods.embedding import Embedder, Embedding
 from .registry import ExpertSpec, installed_experts, specs
@@ -17,7 +16,6 @@ __all__ = [
     "Embedding",
     "Expert",
     "ExpertSpec",
-    "Matcher",
     "Stage",
     "check_expert",
     "installed_experts",

@@ -1,18 +1,22 @@
-"""The contract's test suite, for our experts and for yours."""
+"""The contract's test suite, for our experts and for yours. It makes every call that a server makes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from facequorum.vision import Array, Portrait, assess
 from facequorum.vision.degrade import shrink
 
+from .adaptation.domains import find_domains
 from .background.model import Background
 from .base import Arrays, Expert
-from .matching.index import ABSENT
-from .matching.matcher import Matcher
+from .matching.index import ABSENT, Entry, Query
+from .matching.matcher import CameraModel, Matcher, Probes, for_camera
+from .matching.normalisation import fit_normaliser
+from .matching.templates import make_templates
 
-_COHORT = 40
+_SYNTHETIC = 40
+_GENERAL, _CAMERA = Query(1), Query(1, "camera")
 
 
 def check_expert(kind: type[Expert], model: Arrays | None = None) -> None:
@@ -21,74 +25,119 @@ def check_expert(kind: type[Expert], model: Arrays | None = None) -> None:
     `model` is what its `fit` returned; by default, its part of the shipped background model.
     """
     background = Background.load()
-    arrays = background.sections.get(kind.name, {}) if model is None else model
-    faces = background.synthetic_faces()
-    rng = np.random.default_rng(0)
-    people = [[face, assess(shrink(face.crop, rng))] for face in faces[-3:]]
-    trial = _Trial(
-        lambda: Matcher(kind(arrays), faces[:_COHORT]), people, [assess(shrink(p[0].crop, rng, 70)) for p in people]
-    )
-    for check in (trial.templates, trial.small_galleries, trial.batches, trial.order, trial.forgetting, trial.blanks):
+    rules = _Rules(kind, background.sections.get(kind.name, {}) if model is None else model, background)
+    for rule in (
+        *(rules.traits, rules.templates, rules.small_galleries, rules.batches, rules.order, rules.forgetting),
+        *(rules.blanks, rules.two_steps, rules.scanning, rules.cohort, rules.calibration),
+    ):
         try:
-            check()
-        except (AssertionError, ValueError) as error:
-            raise AssertionError(f"{kind.name} breaks a rule. {check.__doc__} {error}") from error
+            rule()
+        except Exception as error:
+            raise AssertionError(f"{kind.name} breaks a rule. {rule.__doc__} {error}") from error
 
 
-class _Trial:
-    def __init__(self, new_bench: Callable[[], Matcher], people: list[list[Portrait]], probes: list[Portrait]) -> None:
-        self._new_bench, self._people, self._probes = new_bench, people, probes
+class _Rules:
+    """Each public method checks the rule in its docstring."""
 
-    def _gallery(self, people: Sequence[Sequence[Portrait]]) -> Matcher:
-        bench = self._new_bench()
-        for column, faces in enumerate(people, _COHORT):
-            bench.update({column: bench.make_templates([faces])[0]}, {column: faces[0]})
-        return bench
+    def __init__(self, kind: type[Expert], model: Arrays, background: Background) -> None:
+        self._kind, self._model, self._background = kind, model, background
+        faces, self._rng = background.synthetic_faces(), np.random.default_rng(0)
+        self._synthetic = faces[:_SYNTHETIC]
+        self._people = [[face, assess(shrink(face.crop, self._rng))] for face in faces[-3:]]
+        self._probes = [assess(shrink(own[0].crop, self._rng, 70)) for own in self._people]
+        self._entries = [Entry(_SYNTHETIC + number, 1) for number in range(len(self._people))]
 
-    def _scores(self, bench: Matcher, people: int, probes: Sequence[Portrait] = ()) -> Array:
+    def _matcher(self, people: Sequence[Sequence[Portrait]] = ()) -> Matcher:
+        matcher = Matcher(self._kind(self._model), self._synthetic)
+        for entry, faces in zip(self._entries, people, strict=False):
+            matcher.upsert({entry: matcher.make_templates([faces])[0]})
+            matcher.add_to_cohort({entry: faces[0]})
+        return matcher
+
+    def _scores(self, matcher: Matcher, people: int, probes: Probes = (), query: Query = _GENERAL) -> Array:
         probes = probes or self._probes
-        return bench.score(probes, np.tile(np.arange(_COHORT + people), (len(probes), 1)))
+        return matcher.score(probes, np.tile(np.arange(_SYNTHETIC + people), (len(probes), 1)), query)
+
+    def traits(self) -> None:
+        """Its cost and shortlist weight are positive, and it does not both compete and scan."""
+        kind = self._kind
+        _require(kind.cost > 0 and kind.shortlist_weight > 0 and not (kind.competes and kind.scans))
 
     def templates(self) -> None:
         """Templates are vectors of one length, and another instance rebuilds the same from the same faces."""
-        people = [self._people[0][:1], self._people[1]]
-        first, again = (self._new_bench().make_templates(people) for _ in range(2))
+        people = [self._people[0][:1], [*self._people[1], *self._background.synthesiser.synthesise(self._people[1])]]
+        first, again = (self._matcher().make_templates(people) for _ in range(2))
         _require(first[0].ndim == 1 and first[0].shape == first[1].shape)
         _same(np.stack(first), np.stack(again))
 
     def small_galleries(self) -> None:
         """Galleries of 0, 1 and 2 people work, and each person's own face scores highest."""
         for size in range(3):
-            scores = self._scores(self._gallery([faces[:1] for faces in self._people[:size]]), size)
-            _require(scores[:size].argmax(1).tolist() == list(range(_COHORT, _COHORT + size)))
+            scores = self._scores(self._matcher([faces[:1] for faces in self._people[:size]]), size)
+            _require(scores[:size].argmax(1).tolist() == list(range(_SYNTHETIC, _SYNTHETIC + size)))
 
     def batches(self) -> None:
         """A face scores the same alone as in a batch."""
-        bench = self._gallery(self._people)
-        _same(self._scores(bench, 3), np.vstack([self._scores(bench, 3, [probe]) for probe in self._probes]))
+        matcher = self._matcher(self._people)
+        _same(self._scores(matcher, 3), np.vstack([self._scores(matcher, 3, [probe]) for probe in self._probes]))
 
     def order(self) -> None:
         """The order of people, and of a person's photos, changes nothing."""
-        backwards = self._scores(self._gallery(self._people[::-1]), 3)
-        _same(self._scores(self._gallery(self._people), 3)[:, _COHORT:], backwards[:, : _COHORT - 1 : -1])
-        _same(*self._new_bench().make_templates([self._people[0], self._people[0][::-1]]))
+        backwards = self._scores(self._matcher(self._people[::-1]), 3)
+        _same(self._scores(self._matcher(self._people), 3)[:, _SYNTHETIC:], backwards[:, : _SYNTHETIC - 1 : -1])
+        _same(*self._matcher().make_templates([self._people[0], self._people[0][::-1]]))
 
     def forgetting(self) -> None:
         """After a person is forgotten, scores are as if they had never been enrolled."""
-        bench = self._gallery(self._people)
-        self._scores(bench, 3)
-        bench.update({_COHORT + 2: None}, {_COHORT + 2: None})
-        scores = self._scores(bench, 3)
+        matcher = self._matcher(self._people)
+        self._scores(matcher, 3)
+        matcher.remove([self._entries[-1]])
+        scores = self._scores(matcher, 3)
         _require(bool((scores[:, -1] == ABSENT).all()))
-        _same(scores[:, :-1], self._scores(self._gallery(self._people[:2]), 2))
+        _same(scores[:, :-1], self._scores(self._matcher(self._people[:2]), 2))
 
     def blanks(self) -> None:
         """A blank crop gets finite scores."""
         blanks = [assess(np.full_like(self._probes[0].crop, level)) for level in (0, 255)]
-        _require(bool(np.isfinite(self._scores(self._gallery(self._people), 3, blanks)).all()))
+        _require(bool(np.isfinite(self._scores(self._matcher(self._people), 3, blanks)).all()))
+
+    def two_steps(self) -> None:
+        """`look_again`, given the rows from `glance`, agrees with `describe`."""
+        expert = self._kind(self._model)
+        _same(expert.look_again(self._probes, expert.glance(self._probes)), expert.describe(self._probes))
+
+    def scanning(self) -> None:
+        """If it scans, a glance finds each person, and a whole gallery gives the same scores as a shortlist."""
+        if self._kind.scans:
+            matcher = self._matcher(self._people)
+            first = matcher.scan(self._probes, _GENERAL, glance=True)
+            _require(first.scores[:, _SYNTHETIC:].argmax(1).tolist() == [0, 1, 2])
+            full = matcher.scan(self._probes, _GENERAL, glanced=first.features)
+            _same(full.scores, self._scores(matcher, 3))
+            last = np.tile(full.slots[:, -2:], (len(self._probes), 1))
+            _same(matcher.rescore(full.features, full.cohort_means, last, _GENERAL), full.scores[:, -2:])
+            _require(matcher.similarity(self._probes).argmax(1).tolist() == [0, 1, 2])
+
+    def cohort(self) -> None:
+        """An enrolled face can be scored as a stranger to everyone else."""
+        scores = self._scores(self._matcher(self._people), 3, self._entries)[:, _SYNTHETIC:]
+        _require(((scores == ABSENT) == np.eye(3)).all())
+
+    def calibration(self) -> None:
+        """Once adapted to a camera, it gives each person's own face their highest score."""
+        expert, matcher = self._kind(self._model), self._matcher(self._people)
+        footage = self._background.synthetic_faces()[_SYNTHETIC : 2 * _SYNTHETIC]
+        strangers = [assess(shrink(face.crop, self._rng, 40), 40) for face in footage]
+        domains, adaptation = find_domains(strangers), expert.adapt(self._synthetic, strangers)
+        adapted = for_camera(expert, adaptation, domains)
+        normaliser = fit_normaliser(adapted, self._synthetic, strangers)
+        matcher.open_profile(_CAMERA.profile, CameraModel(domains, adaptation, normaliser))
+        matcher.upsert(dict(zip(self._entries, make_templates(adapted, self._people), strict=True)), _CAMERA.profile)
+        _require(self._scores(matcher, 3, query=_CAMERA)[:, _SYNTHETIC:].argmax(1).tolist() == [0, 1, 2])
+        matcher.close_profile(_CAMERA.profile)
 
 
-def _require(holds: bool) -> None:
+def _require(holds: bool | np.bool_) -> None:
     if not holds:
         raise AssertionError
 

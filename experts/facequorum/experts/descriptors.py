@@ -14,7 +14,8 @@ import numpy as np
 
 from facequorum.vision import Array
 
-from .features.views import HEIGHT, WIDTH
+HEIGHT, WIDTH = 72, 64
+"""The size of the grey view of a face that these descriptors take."""
 
 
 def unit(vectors: Array) -> Array:

@@ -12,6 +12,8 @@ from .base import Arrays, Expert
 from .methods.embedding import Embedder, Embedding
 
 GROUP = "facequorum.experts"
+PRETRAINED_EXPERTS = (Embedding.name,)
+"""Those that `specs` gives only when it is given their networks."""
 
 
 def installed_experts() -> list[type[Expert]]:

@@ -160,7 +160,7 @@ class Sighting(_message.Message):
     def __init__(self, decision_id: _Optional[str] = ..., time: _Optional[float] = ..., camera: _Optional[str] = ...) -> None: ...
 
 class ExportPersonResponse(_message.Message):
-    __slots__ = ("person", "samples", "templates", "sightings", "audit")
+    __slots__ = ("person", "samples", "templates", "sightings", "audit", "cameras")
     class TemplatesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -173,12 +173,31 @@ class ExportPersonResponse(_message.Message):
     TEMPLATES_FIELD_NUMBER: _ClassVar[int]
     SIGHTINGS_FIELD_NUMBER: _ClassVar[int]
     AUDIT_FIELD_NUMBER: _ClassVar[int]
+    CAMERAS_FIELD_NUMBER: _ClassVar[int]
     person: Person
     samples: _containers.RepeatedCompositeFieldContainer[KeptSample]
     templates: _containers.ScalarMap[str, bytes]
     sightings: _containers.RepeatedCompositeFieldContainer[Sighting]
     audit: _containers.RepeatedCompositeFieldContainer[AuditEntry]
-    def __init__(self, person: _Optional[_Union[Person, _Mapping]] = ..., samples: _Optional[_Iterable[_Union[KeptSample, _Mapping]]] = ..., templates: _Optional[_Mapping[str, bytes]] = ..., sightings: _Optional[_Iterable[_Union[Sighting, _Mapping]]] = ..., audit: _Optional[_Iterable[_Union[AuditEntry, _Mapping]]] = ...) -> None: ...
+    cameras: _containers.RepeatedCompositeFieldContainer[KeptCameraData]
+    def __init__(self, person: _Optional[_Union[Person, _Mapping]] = ..., samples: _Optional[_Iterable[_Union[KeptSample, _Mapping]]] = ..., templates: _Optional[_Mapping[str, bytes]] = ..., sightings: _Optional[_Iterable[_Union[Sighting, _Mapping]]] = ..., audit: _Optional[_Iterable[_Union[AuditEntry, _Mapping]]] = ..., cameras: _Optional[_Iterable[_Union[KeptCameraData, _Mapping]]] = ...) -> None: ...
+
+class KeptCameraData(_message.Message):
+    __slots__ = ("camera", "templates", "faces")
+    class TemplatesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: bytes
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
+    CAMERA_FIELD_NUMBER: _ClassVar[int]
+    TEMPLATES_FIELD_NUMBER: _ClassVar[int]
+    FACES_FIELD_NUMBER: _ClassVar[int]
+    camera: str
+    templates: _containers.ScalarMap[str, bytes]
+    faces: _containers.RepeatedCompositeFieldContainer[KeptSample]
+    def __init__(self, camera: _Optional[str] = ..., templates: _Optional[_Mapping[str, bytes]] = ..., faces: _Optional[_Iterable[_Union[KeptSample, _Mapping]]] = ...) -> None: ...
 
 class AuditEntry(_message.Message):
     __slots__ = ("time", "actor", "action", "subject")

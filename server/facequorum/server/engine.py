@@ -1,4 +1,4 @@
-"""Everything that the server does, apart from the wire. `evaluate` runs the same engine on a scratch store."""
+"""One gallery's parts, wired together, and the operations on it. `evaluate` runs the same engine on a scratch store."""
 
 import logging
 import time
@@ -12,21 +12,27 @@ from facequorum.vision import Array
 
 from .calibration import Calibrations
 from .errors import ServiceError
-from .locks import ReadWriteLock, Reusable
-from .recognition.decisions import Ledger
+from .recognition import templates
+from .recognition.decisions import DecisionLog
+from .recognition.editing import Details, update_person
 from .recognition.enrolment import Enroller, Enrolment, EnrolmentRequest
-from .recognition.gallery import Details, Gallery
+from .recognition.feedback import FeedbackCache
+from .recognition.gallery import Gallery
 from .recognition.recogniser import Recogniser
 from .recognition.requests import NewSample, Policy, RecognitionRequest, RecognitionResult
+from .recognition.thresholds import ThresholdRefresher
 from .search.fusion import FusionModel
+from .search.index import GalleryIndex
 from .search.pool import ExpertPool
-from .store import AuditLog, Database, DecisionStore, PeopleStore, Person, StoredSample
-from .store.audit import SERVER, Entry
-from .store.people import erase
+from .store import Database, DecisionStore, Person, StoredSample
+from .store.audit import EXPIRED, FORGOT, SERVER, Entry
+from .store.calibrations import CameraData
+from .store.receipts import Receipt
 
 log = logging.getLogger(__name__)
 
-_STILL_SECONDS, _LESSONS_SECONDS = 1.0, 10.0
+_SHARED_FEEDBACK_SECONDS = 10.0
+"""How long feedback that was given to another gateway may take to count on this one."""
 
 
 @dataclass(frozen=True)
@@ -36,179 +42,149 @@ class PersonExport:
     person: Person
     samples: list[StoredSample]
     templates: Mapping[str, Array]
+    cameras: list[CameraData]
     sightings: list[tuple[str, float, str]]
     audit: list[Entry]
 
 
 class Engine:
-    """Thread-safe. Votes run together, and each sees one state of the gallery.
+    """Thread-safe. Recognition reads a snapshot and waits for no writer. Writers go one at a time among all gateways.
 
-    Writers take `turn`, one at a time among all gateways, and keep votes out only while a change takes effect.
+    `place` is an SQLite file or a PostgreSQL URL. `awaited` names the experts that `add_expert` is to bring later.
     An `actor` is the id of the key that asks.
     """
 
     def __init__(
-        self,
-        place: Path | str,
-        pool: ExpertPool,
-        specs: Mapping[str, ExpertSpec],
-        background: Background,
-        policy: Policy,
+        self, place: Path | str, pool: ExpertPool, background: Background, policy: Policy, awaited: Sequence[str] = ()
     ) -> None:
-        self._votes, self._in_step = ReadWriteLock(), False
-        self.reading = self._votes.reading
-        """Keeps the gallery still, beside other readers."""
-        self.lock = Reusable(self._alone)
-        """The turn, with all readers kept out."""
-        self.policy, self.experts = policy, list(specs)
-        self.rules = FusionModel.unpack(background.sections["committee"])
+        self.policy, self._background = policy, background
+        self.fusion = FusionModel.unpack(background.sections["committee"])
         self.database = Database(place)
-        self.audit = AuditLog(self.database)
-        self._decisions = DecisionStore(self.database)
-        self._ledger = Ledger(self._decisions)
-        self._people = PeopleStore(self.database, {name: spec.key for name, spec in specs.items()})
-        with self.database.turn(patient=True):
-            self.gallery = Gallery(self._people, self.audit, pool, background, self._votes.writing)
-        self._pollster = Recogniser(self.gallery, self._ledger, self.rules, policy, self.experts)
-        self.gate = self._pollster.gate
-        self._registrar = Enroller(self.gallery, self._pollster, self.reading)
-        self.calibrations = Calibrations(self, self._pollster, specs, background)
+        self.gallery = Gallery(self.database, GalleryIndex.empty(pool, len(background.synthetic_faces()), awaited))
+        self._decision_store = DecisionStore(self.database)
+        self.decisions = DecisionLog(self._decision_store, self.gallery)
+        self.feedback_cache = FeedbackCache(self._decision_store)
+        self.gallery.on_removed, self.gallery.on_restored = self.decisions.note_removed, self.feedback_cache.invalidate
+        self.recogniser = Recogniser(self.fusion, self.feedback_cache, policy)
+        self.thresholds = ThresholdRefresher(self.gallery, self.fusion)
+        self._enroller = Enroller(self.gallery, self.recogniser, self.thresholds, background)
+        self.calibrations = Calibrations(self.database, self.gallery, self.recogniser, background)
+        with suppress(ServiceError):  # an expert that fails is left out, and the supervisor tries again
+            self.backfill()
+        self.thresholds.refresh()
 
-    @contextmanager
-    def turn(self) -> Iterator[None]:
-        """The sole right to change the gallery, which is first brought up to date. Re-entrant."""
-        self._votes.check_not_reading()
-        with self.database.turn():
-            if self._in_step:
-                yield
-                return
-            self._follow_others()
-            self._in_step = True
-            try:
-                yield
-            finally:
-                self._in_step = False
+    @property
+    def experts(self) -> list[str]:
+        return list(self.gallery.snapshot.index.experts)
 
-    def catch_up(self) -> None:
-        """Put in force whatever another gateway has acknowledged, and forget those whose time has come."""
-        behind = not self._in_step and self.audit.latest_change() > self.gallery.seen
-        if behind or self.gallery.next_expiry <= time.time():
-            with self.turn():
-                for person in self.gallery.expired(time.time()):
-                    self._erase(person, "", SERVER, "expired")
-
-    def vote(self, questions: Sequence[RecognitionRequest]) -> list[RecognitionResult | ServiceError]:
-        self.catch_up()
-        with self.reading:
-            answers = self._pollster.answer(questions)
-            for question, answer in zip(questions, answers, strict=True):
-                if isinstance(answer, RecognitionResult):
-                    self._ledger.record(answer.polls, answer.decisions, question.camera, question.caller)
-        if self.database.shared:  # the report may go to another gateway
+    def vote(self, requests: Sequence[RecognitionRequest]) -> list[RecognitionResult | ServiceError]:
+        results = self.recogniser.recognise(self.gallery.read(), requests)
+        for request, result in zip(requests, results, strict=True):
+            if isinstance(result, RecognitionResult):
+                self.decisions.record(request, result)
+        if self.database.shared:  # the client's report may go to another gateway
             with suppress(ServiceError):
-                self._decisions.flush()
-        return answers
+                self.decisions.flush()
+        return results
+
+    def report(self, decision_id: str, person_id: str, caller: str | None = None) -> str:
+        """Gives the name. A `caller` gets it only for their own decision, and only if the server's merge agrees."""
+        record = self.decisions.find(decision_id, caller)
+        if person_id and caller is not None and person_id != record.accepted:
+            return ""
+        self.decisions.report(record, person_id)
+        return person.name if person_id and (person := self.gallery.read().person(person_id)) else ""
+
+    def feedback(self, decision_id: str, name: str | None, caller: str | None = None) -> str:
+        """`name` is None for a stranger. Gives the decision's camera."""
+        record = self.decisions.find(decision_id, caller)
+        truth = None if name is None else self.gallery.read().find(name).id
+        self.decisions.flush()
+        self.feedback_cache.record(record, truth)
+        return record.camera
+
+    def trust(self, camera: str) -> dict[str, float]:
+        return self.feedback_cache.trust(camera, self.experts)
+
+    def people(self) -> list[Person]:
+        return self.gallery.read().people()
 
     def enroll(self, name: str, samples: Sequence[NewSample], force: bool = False) -> Enrolment:
         return self.enroll_all([EnrolmentRequest(name, samples, force)])[0]
 
     def enroll_all(
-        self, applications: Sequence[EnrolmentRequest], actor: str = "", may_amend: bool = True
+        self, requests: Sequence[EnrolmentRequest], actor: str = "", may_amend: bool = True
     ) -> list[Enrolment]:
-        self.catch_up()
-        with self.turn():
-            return self._registrar.enroll(applications, actor, may_amend)
-
-    def people(self) -> list[Person]:
-        self.catch_up()
-        with self.reading:
-            return list(self.gallery.by_id.values())
+        with self._writing():
+            return self._enroller.enroll(requests, actor, may_amend)
 
     def update(self, name: str, details: Details, request_id: str = "", actor: str = "") -> Person:
-        self.catch_up()
-        with self.turn():
-            return self.gallery.update(name, details, request_id, actor)
+        with self._writing():
+            return update_person(self.gallery, name, details, request_id, actor)
 
     def forget(self, name: str, request_id: str = "", actor: str = "") -> None:
-        with self.turn():
-            if self._people.receipt(request_id) != "":
-                self._erase(self.gallery.find(name), request_id, actor, "forgot")
+        receipt = Receipt.of(request_id, "forget", name)
+        with self.gallery.writer_lock():
+            if self.gallery.store.carried_out(receipt) is None:
+                self._erase(self.gallery.snapshot.find(name), receipt, actor, FORGOT)
 
     def export(self, name: str, actor: str = "") -> PersonExport:
-        self.catch_up()
-        with self.turn():
-            person = self.gallery.find(name)
-            self._decisions.flush()
-            self.audit.record(actor, "exported", person.id)
-            templates = self._people.templates([person.id], self.experts)[person.id]
-            history = self._people.sightings(person.id), self.audit.entries(subject=person.id)
-            return PersonExport(person, self.gallery.samples(name), templates, *history)
+        store, audit = self.gallery.store, self.gallery.audit
+        with self._writing():
+            person = self.gallery.snapshot.find(name)
+            self.decisions.flush()
+            audit.record(actor, "exported", person.id)
+            own = store.samples(person.id), store.all_templates(person.id), self.calibrations.store.about(person.id)
+            return PersonExport(person, *own, store.sightings(person.id), audit.entries(subject=person.id))
 
-    def report(self, decision_id: str, person_id: str, caller: str | None = None) -> str:
-        """Gives the name. A `caller` gets it only for their own decision, and only if the server's merge agrees."""
-        record = self._ledger.find(decision_id, caller)
-        if person_id and caller is not None and person_id != record.accepted:
-            return ""
-        self._ledger.report(record, person_id)
-        if person_id:
-            self.catch_up()
-        person = self.gallery.by_id.get(person_id)
-        return person.name if person else ""
+    def erase_expired(self) -> None:
+        """Recognition has ignored these people since their end dates, whether or not this succeeds."""
+        if self.gallery.snapshot.at(time.time()).expired:
+            with self.gallery.writer_lock():
+                for person_id in self.gallery.snapshot.at(time.time()).expired:
+                    self._erase(self.gallery.snapshot.by_id[person_id], None, SERVER, EXPIRED)
 
-    def feedback(self, decision_id: str, name: str | None, caller: str | None = None) -> str:
-        """`name` is None for a stranger. Gives the decision's camera."""
-        self.catch_up()
-        with self.reading:
-            record = self._ledger.find(decision_id, caller)
-            self._ledger.teach(record, None if name is None else self.gallery.find(name).id)
-            return record.camera
+    def add_expert(self, spec: ExpertSpec) -> None:
+        """It is asked once its replica is up, and `backfill` has made everyone's template."""
+        with self.gallery.writer_lock():
+            self.gallery.edit_index(lambda index: index.add_expert(spec))
 
-    def trust(self, camera: str) -> dict[str, float]:
-        return self._ledger.trust(camera, self.experts)
+    def backfill(self) -> None:
+        templates.backfill(self.gallery, self._background)
 
-    def tidy(self) -> None:
-        """Write the decisions that wait, and drop old ones. Call it every second or two."""
-        if self.database.shared:
-            self._ledger.refresh(after=_LESSONS_SECONDS)
+    def load_replica(self, replica: ExpertPool) -> None:
+        """Send a new replica the gallery, and every camera's calibration."""
+        templates.load_replica(self.gallery, replica)
+        self.calibrations.profiles.load_replica(replica)
+
+    def flush(self) -> None:
+        """Write the decisions that wait, drop old ones, and finish erasures. Call it every second or two."""
+        if self.database.shared and time.monotonic() - self.feedback_cache.invalidated > _SHARED_FEEDBACK_SECONDS:
+            self.feedback_cache.invalidate()
         try:
-            self._decisions.flush()
-            self._decisions.expire()
+            self.decisions.scrub()
+            self._decision_store.expire()
             self.database.finish_emptying()
         except ServiceError as error:
             log.warning("Recent decisions are not being saved. %s", error)
 
-    def prepare(self) -> None:
-        """Hold the trial once the gallery has been still for a moment, so that no question has to wait for it."""
-        with self.reading:
-            if time.monotonic() - self.gallery.assembly.changed > _STILL_SECONDS:
-                self.gallery.assembly.trial()
-
     def close(self) -> None:
-        self.tidy()
+        self.flush()
         self.database.close()
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
-        with self.turn(), self._votes.writing:
+    def _writing(self) -> Iterator[None]:
+        """The writer lock. Anyone who has expired is erased first, which frees their name."""
+        with self.gallery.writer_lock():
+            self.erase_expired()
             yield
 
-    def _follow_others(self) -> None:
-        seen, gone = self.gallery.seen, self.gallery.follow()
-        if self.gallery.seen != seen:
-            self._ledger.refresh()
-        if gone:
-            try:  # this gateway may have recorded decisions on them since
-                self._decisions.flush()
-                with self.database.transaction() as db:
-                    for person_id in gone:
-                        erase(db, person_id)
-            except ServiceError as error:
-                log.warning("A forgotten person's id stays in recent decisions for now. %s", error)
-
-    def _erase(self, person: Person, request_id: str, actor: str, action: str) -> None:
-        self.calibrations.purge(person.name)
-        with self.lock:
-            self._decisions.flush()
-            self.gallery.forget(person, request_id, actor, action)
-        with suppress(ServiceError):  # `tidy` tries again
+    def _erase(self, person: Person, receipt: Receipt | None, actor: str, action: str) -> None:
+        self.calibrations.purge(person)
+        self.gallery.store.delete(person.id, receipt, actor, action)
+        self.gallery.apply_changes()
+        with suppress(ServiceError):  # `flush` tries again
+            self.decisions.scrub()
+        with suppress(ServiceError):
             self.database.empty_journal()
+        self.thresholds.refresh_if_urgent()

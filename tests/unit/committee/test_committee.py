@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from facequorum.committee import GatingNetwork, decide
-from facequorum.committee.feedback import HALF_LIFE, MAX_CAUTION, FeedbackStats, learn
+from facequorum.committee.feedback import HALF_LIFE, MAX_OFFSET, FeedbackStats, learn
 from facequorum.committee.gates import counted_weights, static_weights
 from facequorum.committee.merge import ballots
 from facequorum.committee.thresholds import stranger_tail
@@ -132,7 +132,7 @@ def test_evidence_fades_with_age_and_with_newer_answers():
 
 
 def test_named_strangers_only_ever_raise_the_threshold_and_by_a_bounded_amount():
-    def caution(count, named):
-        return FeedbackStats.gather([learn(poll([5], [5]), None, named, 0)] * count, "ab", 0).caution
+    def threshold_offset(count, named):
+        return FeedbackStats.gather([learn(poll([5], [5]), None, named, 0)] * count, "ab", 0).threshold_offset
 
-    assert caution(200, False) == 0 < caution(1, True) < caution(200, True) == MAX_CAUTION
+    assert threshold_offset(200, False) == 0 < threshold_offset(1, True) < threshold_offset(200, True) == MAX_OFFSET

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from facequorum import vision
-from facequorum.experts import Matcher
+from facequorum.experts.matching.matcher import Matcher
 from facequorum.server.recognition.enrolment import EnrolmentRequest
 from facequorum.server.recognition.requests import NewSample, Probe, RecognitionRequest
 from facequorum.server.search import index as gallery_index
@@ -76,8 +76,8 @@ def test_forgetting_leaves_no_trace(open_engine, probes, tmp_path, monkeypatch, 
             never.add(name, probes[name][:3])
     faces = [photos[-1] for photos in probes.values()]
     engine.feedback(engine.decide(faces)[2].decision_id, "Forgotten Person")
-    person = engine.gallery.find("Forgotten Person")
-    traces = [b"Forgotten", *(s.image[500:540] for s in engine.gallery.samples(person.name))]
+    person = engine.find("Forgotten Person")
+    traces = [b"Forgotten", *(s.image[500:540] for s in engine.gallery.store.samples(person.id))]
 
     def on_disk():
         content = b"".join(path.read_bytes() for path in tmp_path.glob("db*"))
@@ -97,7 +97,11 @@ def test_forgetting_leaves_no_trace(open_engine, probes, tmp_path, monkeypatch, 
 def test_another_persons_face_is_refused_unless_forced(filled, probes):
     engine = filled()
     (error,) = engine.add("Impostor", probes["s5"][:1]).outcomes
-    assert (error.code, "s5" in error.message, engine.gallery.get("Impostor")) == ("ALREADY_ENROLLED", True, None)
+    assert (error.code, "s5" in error.message, engine.gallery.read().get("Impostor")) == (
+        "ALREADY_ENROLLED",
+        True,
+        None,
+    )
     assert engine.add("Impostor", probes["s5"][:3], force=True).outcomes == [False] * 3
     assert [d.reason for d in engine.decide([probes["s5"][0], probes["s6"][0]])] == [
         pb.REASON_AMBIGUOUS,
@@ -222,7 +226,7 @@ def test_retried_writes_are_harmless(filled, probes):
     engine.forget("Ana", "second")
     engine.add("Ana", probes["s40"][:1])
     engine.forget("Ana", "second")
-    assert engine.gallery.find("Ana").samples == 1
+    assert engine.find("Ana").samples == 1
 
 
 @pytest.mark.parametrize("with_embedder", [False, True])

@@ -1,32 +1,22 @@
-"""The read-write lock."""
+"""The fair lock."""
 
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
-from facequorum.server.locks import ReadWriteLock
+from facequorum.common.locks import FairLock
+from tools.testkit.processes import wait_for
 
 
-def test_readers_share_and_a_writer_is_alone():
-    lock, both, state = ReadWriteLock(), threading.Barrier(2), [0, 0]
+def test_threads_get_the_lock_in_the_order_in_which_they_asked():
+    lock, order = FairLock(), []
 
-    def read(_):
-        with lock.reading, lock.reading:
-            both.wait(60)
+    def take(number):
+        with lock:
+            order.append(number)
 
-    def mixed(index):
-        with lock.writing if index % 4 == 0 else lock.reading:
-            assert state[0] == state[1]
-            for half in (0, 1):
-                state[half] += index % 4 == 0
-                threading.Event().wait(0.0005)
-            with lock.reading:
-                assert state[0] == state[1]
-
-    with ThreadPoolExecutor(6) as pool:
-        list(pool.map(read, range(2)))
-        list(pool.map(mixed, range(200)))
-    assert state == [50, 50]
-    with lock.reading, pytest.raises(RuntimeError), lock.writing:
-        pass
+    threads = [threading.Thread(target=take, args=[number]) for number in range(4)]
+    with lock:
+        for waiting, thread in enumerate(threads, 2):
+            thread.start()
+            wait_for(lambda waiting=waiting: len(lock._queue) == waiting)
+    take("the thread that has just released it")
+    assert order == [0, 1, 2, 3, "the thread that has just released it"]

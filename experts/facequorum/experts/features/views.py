@@ -12,7 +12,8 @@ import numpy as np
 from facequorum.vision import Array, Portrait
 from facequorum.vision.geometry import CROP, MEAN_SHAPE
 
-HEIGHT, WIDTH = 72, 64
+from ..descriptors import HEIGHT, WIDTH
+
 _STEP = 1.3
 _TOP = 30.0
 _GRID = (CROP - 1) / 2 + _STEP * (np.arange(WIDTH) - (WIDTH - 1) / 2) + 1j * (_TOP + _STEP * np.arange(HEIGHT))[:, None]

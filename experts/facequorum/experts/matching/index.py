@@ -1,157 +1,121 @@
-"""One expert's templates for one camera, and the normalisation that puts every expert's scores on one scale.
+"""One expert's templates for one camera, and normalised scores against them.
 
-A normalised score is (raw - (probe's level + template's level) / 2) / spread. A level is the mean of the best scores
-against other people, so 0 means "as alike as the nearest other people are". A probe's other people are the synthetic
-faces and the gallery. So are a template's, except on a calibrated camera, where they are that camera's own strangers.
-The spread is the standard deviation of scores between synthetic faces.
+The index knows people only by slot: a row number that the gateway chooses. The first slots hold the synthetic faces.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
-from more_itertools import sliced
 
-from facequorum.vision import Array, Portrait
+from facequorum.vision import Array
 
-from ..base import Arrays, Expert
+from ..base import Expert
+from .normalisation import LIMIT, NormaliserState, ScoreNormaliser
 
-NEIGHBOURS = 5
-SLOW_COHORT = 24
-"""An expert that cannot scan takes its levels from the shortlist and from this many other faces."""
-MIN_COHORT = 100
-"""A camera with fewer strangers than this has the synthetic faces in its cohort too."""
-LIMIT = 30.0
 ABSENT = -2 * LIMIT
-"""The score in a column that holds nobody, or the probe's own person in a trial."""
-_CHUNK, _PEOPLE_BATCH = 32, 8
-
-Probes = Sequence[Portrait] | Array
-"""Faces; or the columns of cohort members, each to be scored as a stranger to the rest of the gallery."""
-
-
-def make_templates(expert: Expert, people: Sequence[Sequence[Portrait]]) -> list[Array]:
-    people = [[face for face in faces if expert.synthetic or not face.domain] for faces in people]
-    templates: list[Array] = []
-    for some in sliced(people, _PEOPLE_BATCH):
-        features = _in_chunks(expert.describe, [face for faces in some for face in faces])
-        ends = np.cumsum([len(faces) for faces in some[:-1]], dtype=int)
-        templates += [expert.enroll(own).astype(np.float32) for own in np.split(features, ends)]
-    return templates
+"""The score for an empty slot, and for a cohort member's own slot when their face is scored as a stranger's."""
+MAX_CANDIDATES = 1024
+"""A scan returns at most this many people for each probe, however large the gallery is."""
+_EMPTY = np.iinfo(np.int64).max
 
 
-def fit_normaliser(expert: Expert, synthetic: Sequence[Portrait], strangers: Sequence[Portrait] = ()) -> Arrays:
-    """All that a desk starts with. This is the slow part, so for a camera it is done apart from the actors."""
-    features = _in_chunks(expert.describe, synthetic)
-    rivals = np.stack([expert.enroll(row[None]) for row in features]).astype(np.float32)
-    others = features if expert.scans else features[:SLOW_COHORT].copy()
-    if expert.competes:  # a face's own template would take everything
-        scores = expert.compare(others, rivals[SLOW_COHORT : 2 * SLOW_COHORT]).ravel()
-    else:
-        scores = expert.compare(others, rivals)[np.eye(len(others), len(rivals)) == 0]
-    spread, least_level = float(scores.std()) + 1e-9, -np.inf
-    if expert.impostor_score is not None:
-        # Synthetic faces may look less alike to a network than real ones do, so what is known of real ones sets
-        # a floor. It can only make the expert more careful.
-        spread = max(spread, (expert.impostor_score - float(scores.mean())) / 4)
-        least_level = expert.impostor_score - 2.2 * spread
-    owners = np.arange(len(others))
-    if strangers:
-        seen = _in_chunks(expert.describe, strangers if expert.scans else strangers[:SLOW_COHORT])
-        kept = 0 if len(seen) >= (MIN_COHORT if expert.scans else SLOW_COHORT) else len(others)
-        others, owners = np.vstack([others[:kept], seen]), np.append(owners[:kept], np.full(len(seen), -1))
-    return {"rivals": rivals, "others": others, "owners": owners, "scale": np.array([spread, least_level])}
+class Entry(NamedTuple):
+    """A person's place in the index."""
+
+    slot: int
+    since: int
+    """The gallery's version when the person was given the slot. A search of an earlier version finds the slot empty,
+    so it cannot take them for whoever had the slot before."""
+
+
+class Query(NamedTuple):
+    """Which gallery to search, and how."""
+
+    version: int
+    profile: str = ""
+    """The key of a camera's calibration, or "" for cameras in general."""
+    in_cohort: bool = False
+    """Whether the probes are themselves in the templates' cohort."""
+
+
+class Candidates(NamedTuple):
+    """The result of a scan."""
+
+    slots: Array
+    """Probes x candidates: the synthetic faces, then the best people in no order. One row, if it is everyone."""
+    scores: Array
+    """Probes x candidates."""
+    features: Array
+    cohort_means: Array
+    """These two let a later call score the same probes without describing them again."""
 
 
 class TemplateIndex:
-    """People are columns, chosen by the caller. The first columns are the synthetic faces."""
+    """Not thread-safe. `own`, where it is given, is a column of the probes' own slots, which are then left out."""
 
-    def __init__(self, expert: Expert, normaliser: Arrays) -> None:
-        self._expert, self._others, self._owners = expert, normaliser["others"], normaliser["owners"]
-        self._templates = normaliser["rivals"].copy()
-        self._spread, self._least_level = normaliser["scale"].tolist()
-        self._cohort: dict[int, Array] = {}
-        self._occupied = np.ones(len(self._templates), bool)
-        self._nearest = np.full((len(self._templates), NEIGHBOURS + 1), np.nan, np.float32)
-        self._levels = np.full(len(self._templates), np.nan, np.float32)
+    def __init__(self, expert: Expert, state: NormaliserState) -> None:
+        self.expert, self.normaliser = expert, ScoreNormaliser(expert, state)
+        self._synthetic = len(state.synthetic_templates)
+        self._storage = state.synthetic_templates.copy()
+        self._since = np.zeros(self._synthetic, np.int64)
+        self._removed: dict[int, int] = {}
+        """By slot, the `since` of the last person who was removed from it."""
 
-    def update(self, templates: Mapping[int, Array | None], cohort: Mapping[int, Portrait | None] = {}) -> None:
-        """Seat these templates and take these faces into the cohort. None clears a column."""
-        if (missing := max(templates, default=0) + 1 - len(self._occupied)) > 0:
-            self._occupied, self._levels = np.pad(self._occupied, (0, missing)), np.pad(self._levels, (0, missing))
-            self._nearest = np.pad(self._nearest, ((0, missing), (0, 0)))
-            if len(self._occupied) > len(self._templates):
-                self._templates = np.pad(self._templates, ((0, missing + len(self._templates) // 4), (0, 0)))
-        for column, template in templates.items():
-            self._templates[column] = 0 if template is None else template
-            self._occupied[column], self._levels[column] = template is not None, np.nan
-        self._cohort = {column: row for column, row in self._cohort.items() if column not in cohort}
-        if joining := {column: face for column, face in cohort.items() if face is not None}:
-            rows = _in_chunks(self._expert.describe, list(joining.values()))
-            self._cohort |= {column: row.copy() for column, row in zip(joining, rows, strict=True)}
-        if cohort and self._expert.scans:
-            self._levels[:] = np.nan
+    def upsert(self, templates: Mapping[Entry, Array]) -> None:
+        slots = [entry.slot for entry in templates]
+        if (missing := max(slots, default=0) + 1 - len(self._since)) > 0:
+            self._since = np.pad(self._since, (0, missing), constant_values=_EMPTY)
+            if len(self._since) > len(self._storage):
+                self._storage = np.pad(self._storage, ((0, missing + len(self._storage) // 4), (0, 0)))
+        for (slot, since), template in templates.items():
+            self._storage[slot], self._since[slot] = template, since
+        self.normaliser.reset(slots, len(self._since))
 
-    def glance(self, faces: Sequence[Portrait]) -> tuple[Array, Array]:
-        """As `scan`, at a first look. Also gives the features, for a second."""
-        return self._scan(features := _in_chunks(self._expert.glance, faces), faces, False), features
+    def remove(self, entry: Entry) -> None:
+        self._removed[slot := entry.slot] = entry.since
+        self.normaliser.remove_member(slot, self._templates)
+        if slot < len(self._since):
+            self._storage[slot], self._since[slot] = 0, _EMPTY
+            self.normaliser.reset([slot], len(self._since))
 
-    def scan(self, probes: Probes, glanced: Array | None = None, trial: bool = False) -> Array:
-        """Normalised scores, probes x all columns. In a `trial`, the probes are among the templates' other people."""
-        if glanced is None or isinstance(probes, np.ndarray):
-            return self._scan(self._features(probes), probes, trial)
-        return self._scan(self._expert.look_again(probes, glanced), probes, trial)
+    def was_removed(self, entry: Entry) -> bool:
+        return entry.since <= self._removed.get(entry.slot, -1)
 
-    def score(self, probes: Probes, shortlists: Array) -> Array:
-        """Normalised scores for each probe's own list of columns."""
-        pairs = zip(self._features(probes), shortlists, strict=True)
-        raw = np.vstack([self._expert.compare(row[None], self._templates[columns]) for row, columns in pairs])
-        return self._normalise(raw, probes, shortlists)
+    def add_to_cohort(self, entry: Entry, features: Array) -> None:
+        """Does nothing if the person was removed while their face was being described."""
+        if not self.was_removed(entry):
+            self.normaliser.add_member(entry.slot, features, self._templates)
 
-    def likeness(self, faces: Sequence[Portrait]) -> Array:
-        """Faces x faces, at a glance, each against its own level among the synthetic faces."""
-        features = _in_chunks(self._expert.glance, faces)
-        raw = self._expert.compare(features, np.stack([self._expert.enroll(row[None]) for row in features]))
-        level = _best(self._expert.compare(features, self._templates[: len(self._owners)])).mean(1, keepdims=True)
-        return (raw - np.maximum(level, self._least_level)) / self._spread
+    def scan(self, features: Array, query: Query, own: Array | int = -1) -> Candidates:
+        """Score everyone, and keep the best."""
+        slots = np.flatnonzero(self._since <= query.version)
+        raw, valid = self.expert.compare(features, self._templates).take(slots, 1), slots != own
+        means = self.normaliser.probe_means(raw, valid)
+        scores = self._normalise(raw, means, slots, valid, query.in_cohort)
+        if len(slots) <= self._synthetic + MAX_CANDIDATES:
+            return Candidates(slots[None], scores, features, means)
+        priority = np.negative(scores)
+        priority[:, : self._synthetic] = -np.inf
+        count = self._synthetic + MAX_CANDIDATES
+        kept = np.sort(np.argpartition(priority, count - 1, axis=1)[:, :count], axis=1)
+        return Candidates(slots[kept], np.take_along_axis(scores, kept, 1), features, means)
 
-    def _scan(self, features: Array, probes: Probes, trial: bool) -> Array:
-        raw = self._expert.compare(features, self._templates[: len(self._occupied)])
-        return self._normalise(raw, probes, np.arange(len(self._occupied)), trial)
+    def score(
+        self, features: Array, shortlists: Array, query: Query, own: Array | int = -1, means: Array | None = None
+    ) -> Array:
+        """Score each probe against its own row of slots. Without `means` from a scan, those slots are its cohort."""
+        pairs = zip(features, shortlists, strict=True)
+        raw = np.vstack([self.expert.compare(row[None], self._templates[slots]) for row, slots in pairs])
+        valid = (self._since[shortlists] <= query.version) & (shortlists != own)
+        if means is None:  # only a scan has the probes in a template's cohort
+            return self._normalise(raw, self.normaliser.probe_means(raw, valid), shortlists, valid, False)
+        return self._normalise(raw, means, shortlists, valid, query.in_cohort)
 
-    def _features(self, probes: Probes) -> Array:
-        if isinstance(probes, np.ndarray):
-            return np.stack([self._cohort[column] for column in probes])
-        return _in_chunks(self._expert.describe, probes)
+    @property
+    def _templates(self) -> Array:
+        return self._storage[: len(self._since)]
 
-    def _normalise(self, raw: Array, probes: Probes, columns: Array, trial: bool = False) -> Array:
-        if not np.isfinite(raw).all():
-            raise ValueError(f"{self._expert.name} gave a score that is not a number.")
-        seen = self._occupied[columns]
-        if isinstance(probes, np.ndarray):
-            seen = seen & (columns != probes[:, None])
-        # A probe's very best score may be its own person's, so its level leaves that out.
-        probe_level = _best(np.where(seen, raw, -np.inf))[:, 1:].mean(1, keepdims=True)
-        template_level = probe_level if self._expert.competes else self._template_levels(columns)
-        if trial:  # a real stranger would have no part in the template's level
-            template_level = template_level - (raw - self._nearest[columns, -1]).clip(0) / NEIGHBOURS
-        level = (np.maximum(probe_level, self._least_level) + np.maximum(template_level, self._least_level)) / 2
-        return np.where(seen, ((raw - level) / self._spread).clip(-LIMIT, LIMIT), ABSENT).astype(np.float32, copy=False)
-
-    def _template_levels(self, columns: Array) -> Array:
-        """From each template's best scores against other people's faces, worked out when first needed."""
-        if len(unknown := columns[np.isnan(self._levels[columns])]):
-            unknown, cohort = np.unique(unknown), self._cohort if self._expert.scans else {}
-            raw = self._expert.compare(np.vstack([self._others, *cohort.values()]), self._templates[unknown]).T
-            owners = np.array([*self._owners, *cohort])
-            self._nearest[unknown] = _best(np.where(unknown[:, None] == owners, -np.inf, raw))
-            self._levels[unknown] = self._nearest[unknown, :-1].mean(1)
-        return self._levels[columns]
-
-
-def _in_chunks(describe: Callable[[Sequence[Portrait]], Array], faces: Sequence[Portrait]) -> Array:
-    return np.vstack([describe(batch) for batch in sliced(faces, _CHUNK)])
-
-
-def _best(raw: Array) -> Array:
-    """Each row's highest scores, the highest first: one more than a level needs."""
-    return -np.sort(np.partition(-raw, NEIGHBOURS, axis=1)[:, : NEIGHBOURS + 1], axis=1)
+    def _normalise(self, raw: Array, means: Array, slots: Array, valid: Array, in_cohort: bool) -> Array:
+        scores = self.normaliser.normalise(raw, means, slots, self._templates, in_cohort)
+        return np.where(valid, scores, ABSENT).astype(np.float32, copy=False)

@@ -80,8 +80,8 @@ class Embedding(Expert):
 
     def __init__(self, model: Arrays) -> None:
         installed = [provider for provider in PROVIDERS if provider in onnxruntime.get_available_providers()]
-        self._network = model["network"]
-        self._session, self._try_int8 = _open(self._network.tobytes(), installed)
+        self._session, try_int8 = _open(model["network"].tobytes(), installed)
+        self._to_quantise = model["network"] if try_int8 else None  # a network can be large, so none is kept for long
         self._input = self._session.get_inputs()[0].name
         self._mean, self._scale, cosine = model["settings"].tolist()
         self._min_distance = 0.02 * (1 - cosine)
@@ -93,12 +93,12 @@ class Embedding(Expert):
 
     def warm_up(self, faces: Sequence[Portrait]) -> None:
         """Switch to a faster copy of the network in 8-bit integers, if it agrees with the original on these faces."""
-        if not self._try_int8:
+        if self._to_quantise is None:
             return
-        rng, self._try_int8 = np.random.default_rng(0), False
+        rng, network, self._to_quantise = np.random.default_rng(0), self._to_quantise, None
         crops = [relight(face.crop, rng) if index % 3 else face.crop for index, face in enumerate(faces[:48])]
         try:
-            int8 = open_session(quantised(self._network, [self._feed(crop) for crop in crops[::2]]))
+            int8 = open_session(quantised(network, [self._feed(crop) for crop in crops[::2]]))
             exact, approximate = (np.stack([self.embed(crop, each) for crop in crops[1::2]]) for each in (None, int8))
         except Exception as error:  # the quantiser refuses some graphs, with errors of many types
             log.info("The embedder cannot be quantised, and runs as it is: %s", error)

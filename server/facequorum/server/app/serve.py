@@ -20,9 +20,9 @@ from threadpoolctl import threadpool_limits
 from facequorum.common.errors import Code
 from facequorum.common.network import host_and_port, resolves_to_loopback
 from facequorum.experts import Background, specs
-from facequorum.vision import open_detector
+from facequorum.experts.registry import PRETRAINED_EXPERTS
 
-from ..cluster.autoscaling import Scaling
+from ..cluster.autoscaling import Scaler, Scaling
 from ..cluster.session import Cluster, ray_session
 from ..engine import Engine
 from ..errors import ServiceError
@@ -30,16 +30,16 @@ from ..gateway.access import Access
 from ..gateway.batcher import Batcher
 from ..gateway.calls import procedures
 from ..gateway.limits import RATE, Limits
+from ..gateway.recent_faces import RecentFaces
 from ..gateway.services.calibration import CalibrationService
 from ..gateway.services.console import ConsoleService
 from ..gateway.services.gallery import GalleryService
 from ..gateway.services.keys import KeyService
 from ..gateway.services.recognition import RecognitionService
 from ..gateway.services.status import StatusService
-from ..gateway.snapshots import Snapshots
 from ..gateway.transport import OPTIONS, add_services
-from ..models.hub import find_models
 from ..models.manifest import Models
+from ..models.provider import ModelProvider
 from ..recognition.requests import Policy
 from ..store import Database, KeyStore
 from ..tls.authority import server_credentials
@@ -85,9 +85,9 @@ class Settings:
 class _Parts:
     credentials: grpc.ServerCredentials | None
     endpoint: ConsoleEndpoint | None
-    models: Models
+    models: ModelProvider
     cluster: Cluster
-    pool: "ReplicaRouter"
+    router: "ReplicaRouter"
     engine: Engine
     supervisor: "Supervisor"
 
@@ -108,29 +108,42 @@ def serve(settings: Settings, on_ready: Callable[[str, str], None]) -> None:
         monitor = HealthServer()
         if settings.monitor_listen:
             stack.enter_context(monitor.serving(settings.monitor_listen))
-        models = find_models(settings.models)
-        experts = specs(settings.background, models.embedder)
-        scaling = Scaling.parse(settings.replicas, experts, settings.shrink_after)
+        models = ModelProvider(settings.models)
+        experts = specs(settings.background, models.models.embedder)
+        awaited = PRETRAINED_EXPERTS if models.models.is_awaited else ()
+        names = [*experts, *awaited]
+        scaler = Scaler(Scaling.parse(settings.replicas, names, settings.shrink_after), names)
         if settings.database:
             Database(settings.database).close()  # a wrong URL is refused now, and not after the experts have started
         cv2.setNumThreads(1)
         threadpool_limits(1)
         cluster = stack.enter_context(ray_session(settings.ray, settings.ray_secrets))
+        # These import Ray, which reads its settings on import.
         from ..cluster.controller import ReplicaController
         from ..cluster.router import ReplicaRouter
+        from ..cluster.tasks import run_on_ray
         from .supervisor import Supervisor
 
-        pool = ReplicaRouter(experts, settings.expert_deadline)
-        controller = ReplicaController(pool, cluster, experts, settings.background.synthetic_faces(), scaling)
+        router = ReplicaRouter(experts, settings.expert_deadline)
+        controller = ReplicaController(router, cluster, settings.background.synthetic_faces(), scaler)
         controller.wait_until_up()
         place = settings.database or database_in(settings.data)
-        engine = stack.enter_context(closing(Engine(place, pool, experts, settings.background, settings.policy)))
-        supervisor = Supervisor(engine, pool, controller, cluster)
+        engine = stack.enter_context(closing(Engine(place, router, settings.background, settings.policy, awaited)))
+        supervisor = Supervisor(engine, router, controller, cluster)
         monitor.live, monitor.ready = supervisor.live, supervisor.ready
+
+        def add_awaited(arrived: Models) -> None:
+            for name, spec in specs(settings.background, arrived.embedder).items():
+                if name not in engine.experts:
+                    engine.add_expert(spec)
+
         stack.enter_context(supervisor.running())
-        stack.enter_context(engine.calibrations.working())
+        stack.enter_context(engine.calibrations.working(run_on_ray))
+        stack.enter_context(models.retrying(add_awaited))
         gc.freeze()
-        asyncio.run(_run(settings, _Parts(credentials, endpoint, models, cluster, pool, engine, supervisor), on_ready))
+        asyncio.run(
+            _run(settings, _Parts(credentials, endpoint, models, cluster, router, engine, supervisor), on_ready)
+        )
 
 
 async def _run(settings: Settings, parts: _Parts, on_ready: Callable[[str, str], None]) -> None:
@@ -139,18 +152,19 @@ async def _run(settings: Settings, parts: _Parts, on_ready: Callable[[str, str],
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     local_lanes = min(parts.cluster.cores, _MAX_LOCAL_LANES)
-    batcher = Batcher(engine.vote, lambda: max(2, local_lanes, 2 * parts.pool.width))
-    detector = open_detector(models.detector)
+    batcher = Batcher(engine.vote, lambda: max(2, local_lanes, 2 * parts.router.width))
     access = Access(settings.tokens, KeyStore(engine.database), Limits(settings.rate_limit))
-    snapshots = Snapshots(bool(endpoint and endpoint.settings.keep_pictures), lambda: engine.gallery.by_id.keys())
-    console = ConsoleService(engine, access, endpoint, snapshots)
+    recent_faces = RecentFaces(
+        bool(endpoint and endpoint.settings.keep_pictures), lambda: engine.gallery.snapshot.by_id.keys()
+    )
+    console = ConsoleService(engine, access, endpoint, recent_faces)
     services: list[Any] = [
-        RecognitionService(engine, batcher, detector, models.detector, snapshots),
-        GalleryService(engine, detector),
-        CalibrationService(engine, detector),
+        RecognitionService(engine, batcher, models, recent_faces),
+        GalleryService(engine, models),
+        CalibrationService(engine, models),
         KeyService(access),
         console,
-        StatusService(engine, parts.pool, models, supervisor.ready),
+        StatusService(engine, parts.router, models, supervisor.ready),
     ]
     server = grpc.aio.server(options=OPTIONS)
     health = add_services(server, services, access)
@@ -165,7 +179,7 @@ async def _run(settings: Settings, parts: _Parts, on_ready: Callable[[str, str],
 
     async def beat() -> None:
         supervisor.heartbeat = time.monotonic()
-        snapshots.sweep()
+        recent_faces.sweep()
         checks = dict.fromkeys(["", *(service.descriptor.full_name for service in services)], supervisor.ready())
         for name, is_well in (checks | {"liveness": supervisor.live()}).items():
             await health.set(name, HealthCheckResponse.SERVING if is_well else HealthCheckResponse.NOT_SERVING)

@@ -1,10 +1,11 @@
-"""What a server does between calls, and whether it is well."""
+"""The server's periodic work, and whether it is live and ready."""
 
 import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from .. import metrics
 from ..cluster.controller import ReplicaController
@@ -16,77 +17,80 @@ from ..recognition.recogniser import has_quorum
 
 log = logging.getLogger(__name__)
 
-ROUNDS_SECONDS, HURRIED_SECONDS = 1.0, 0.1
+USUAL_SECONDS, HURRIED_SECONDS = 1.0, 0.1
+MAX_BACKOFF_SECONDS = 30.0
 STALLED_SECONDS = 60.0
 
 
 class Supervisor:
-    """Each chore has its own thread, so that a long one, such as the trial, holds up no other."""
+    """Each periodic task has its own thread, so that a long one holds up no other."""
 
-    def __init__(self, engine: Engine, pool: ReplicaRouter, controller: ReplicaController, cluster: Cluster) -> None:
-        self._engine, self._pool, self._controller, self._cluster = engine, pool, controller, cluster
+    def __init__(self, engine: Engine, router: ReplicaRouter, controller: ReplicaController, cluster: Cluster) -> None:
+        self._engine, self._router, self._controller, self._cluster = engine, router, controller, cluster
         self._stop, self._has_database = threading.Event(), True
         self.accepting = False
         self.heartbeat = time.monotonic()
         """The event loop sets it."""
         metrics.READY.set_function(self.ready)
-        metrics.PEOPLE.set_function(lambda: len(engine.gallery.by_id))
+        metrics.PEOPLE.set_function(lambda: len(engine.gallery.snapshot.by_id))
 
     def live(self) -> bool:
         """Only a restart helps a server that is not."""
         return not self._cluster.failure and time.monotonic() - self.heartbeat < STALLED_SECONDS
 
     def ready(self) -> bool:
-        quorate = has_quorum(self._pool.up(), self._engine.experts)
+        index = self._engine.gallery.snapshot.index
+        quorate = has_quorum(index.available(), index.experts)
         return self.accepting and quorate and self._has_database and not self._cluster.failure
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        threads = [
-            threading.Thread(target=self._repeat, args=pair, name=pair[0].__name__, daemon=True)
-            for pair in [
-                (self._keep_staff, self._wait_for_trouble),
-                (self._keep_store, self._wait),
-                (self._engine.prepare, self._wait),
-            ]
+        usual, hurried = (partial(self._stop.wait, seconds) for seconds in (USUAL_SECONDS, HURRIED_SECONDS))
+        tasks = [
+            (self._reconcile, self._wait_for_trouble, USUAL_SECONDS),
+            (self._follow_store, usual, USUAL_SECONDS),
+            (self._engine.flush, usual, USUAL_SECONDS),
+            (self._engine.erase_expired, usual, MAX_BACKOFF_SECONDS),
+            (self._engine.backfill, hurried, MAX_BACKOFF_SECONDS),
+            (self._engine.thresholds.refresh_if_due, hurried, MAX_BACKOFF_SECONDS),
         ]
+        threads = [threading.Thread(target=self._repeat, args=t, name=t[0].__name__, daemon=True) for t in tasks]
         for thread in threads:
             thread.start()
         try:
             yield
         finally:
             self._stop.set()
-            self._pool.trouble.set()
+            self._router.trouble.set()
             for thread in threads:
                 thread.join()
 
-    def _keep_staff(self) -> None:
-        self._controller.reconcile(self._engine)
+    def _reconcile(self) -> None:
+        self._controller.reconcile(self._engine.load_replica)
 
-    def _keep_store(self) -> None:
-        self._engine.tidy()
+    def _follow_store(self) -> None:
         try:
-            self._engine.catch_up()
+            self._engine.gallery.read()
+            self._engine.gallery.load_remaining()
         except ServiceError:
             self._has_database = False
             raise
         self._has_database = True
 
-    def _wait(self) -> None:
-        self._stop.wait(ROUNDS_SECONDS)
-
     def _wait_for_trouble(self) -> None:
-        self._pool.trouble.wait(ROUNDS_SECONDS if self._controller.settled else HURRIED_SECONDS)
-        self._pool.trouble.clear()
+        self._router.trouble.wait(USUAL_SECONDS if self._controller.settled else HURRIED_SECONDS)
+        self._router.trouble.clear()
 
-    def _repeat(self, chore: Callable[[], None], wait: Callable[[], None]) -> None:
-        while not self._stop.is_set():
+    def _repeat(self, task: Callable[[], None], wait: Callable[[], object], max_backoff: float) -> None:
+        """After each failure in a row it pauses for twice as long, up to `max_backoff` seconds."""
+        backoff = 0.0
+        while not self._stop.wait(backoff):
+            backoff = min(2 * backoff or USUAL_SECONDS, max_backoff)
             try:
-                chore()
+                task()
+                backoff = 0.0
             except ServiceError as error:
                 log.error("%s", error)
-                self._wait()
             except Exception:
-                log.exception("A chore failed")
-                self._wait()
+                log.exception("A periodic task failed")
             wait()

@@ -2,152 +2,141 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
-import numpy as np
+from more_itertools import sliced
 
-from facequorum.experts.adaptation.domains import Domain, find_domains, pack_domains, unpack_domains
-from facequorum.vision import Portrait, assess, decode_crop
+from facequorum.common.errors import Code
+from facequorum.experts import Background
+from facequorum.experts.adaptation.domains import find_domains, pack_domains, unpack_domains
 
-from ..search.index import CameraProfile
+from ..errors import ServiceError
+from ..recognition.gallery import Gallery
+from ..recognition.templates import portraits
 from ..search.scores import ImpostorScores, ScoreTable
-from ..store.calibrations import StoredFace, Summary
-from .screening import screen
-from .tasks import Runner, enrol_at_site, fit_expert
-
-if TYPE_CHECKING:
-    from .manager import Calibrations
+from ..search.search import Search, conditions_of
+from ..store.calibrations import ADAPTATION, DOMAINS, NORMALISER, Summary
+from .profiles import Profiles
+from .screening import Screener
+from .tasks import Runner, enrol_for_camera, fit_expert
 
 _PEOPLE_BATCH, _FACE_BATCH = 20, 16
 
 
 class Superseded(Exception):
-    """The calibration was replaced or undone meanwhile, or the server is stopping."""
+    """The calibration was replaced or undone meanwhile, the gallery changed under it, or the server is stopping."""
 
 
+@dataclass
 class Job:
-    def __init__(
-        self, owner: "Calibrations", summary: Summary, run: Runner, report: Callable[[float, str], None]
-    ) -> None:
-        self._owner, self._summary, self._run, self._report = owner, summary, run, report
-        self._camera, self._store, self._engine = summary.camera, owner.store, owner.engine
-        self._assembly = owner.engine.gallery.assembly
+    gallery: Gallery
+    profiles: Profiles
+    screener: Screener
+    background: Background
+    summary: Summary
+    run: Runner
+    report: Callable[[float, str], None]
+    """Is given the share of the work that is done, and what is being done now."""
+
+    def __post_init__(self) -> None:
+        self._camera, self._store = self.summary.camera, self.profiles.store
+        self._key, self._specs = self.profiles.committee_key, self.gallery.snapshot.index.pool.specs
 
     def finish(self) -> None:
-        """Raises Overtaken, after which another job should begin."""
-        is_fitted = self._summary.key == self._owner.key
-        stale = self._stale() if is_fitted else list(self._people())
+        """Raises Superseded, after which another job should begin."""
+        is_fitted, people = self.summary.key == self._key, self.gallery.read().by_id
+        templated = self._store.templated(self._camera) if is_fitted else {}
+        stale = [person.id for person in people.values() if templated.get(person.id) != person.samples]
         if stale or not is_fitted:
             self._screen(stale if is_fitted else None)
         if not is_fitted:
             self._fit()
-        domains = unpack_domains(self._store.model(self._camera, "domains"))
-        self._enrol(stale, domains)
-        site = self._seat(domains)
-        if not (site.trial and site.trial.fits(len(self._engine.gallery.by_id), self._assembly.pool.up())):
-            self._try(site)
+        self._enrol(stale)
+        self._load()
+        index = self.gallery.snapshot.index
+        impostors = (profile := index.profiles.get(self._camera)) and profile.impostors
+        if not (impostors and impostors.fits(len(index.entries), index.available())):
+            self._score_impostors()
 
     def resume(self) -> None:
         """Put in force what is already done."""
-        if self._summary.key == self._owner.key:
-            self._seat(unpack_domains(self._store.model(self._camera, "domains")))
-
-    def _people(self) -> dict[str, int]:
-        return {person.id: person.samples for person in self._engine.people()}
-
-    def _stale(self) -> list[str]:
-        templated = self._store.templated(self._camera)
-        return [person for person, samples in self._people().items() if templated.get(person) != samples]
+        if self.summary.key == self._key:
+            self._load()
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
-        with self._engine.turn():
-            if not (now := self._store.all().get(self._camera)) or now.revision != self._summary.revision:
+    def _writer_lock(self) -> Iterator[None]:
+        with self.gallery.writer_lock():
+            if self._store.revision(self._camera) != self.summary.revision or self.profiles.committee_key != self._key:
                 raise Superseded
             yield
 
     def _screen(self, newcomers: Collection[str] | None) -> None:
-        self._report(0.0, "Looking for enrolled people in the footage.")
+        """If that changes the footage, or it was fitted for other experts, the calibration starts again."""
+        self.report(0.0, "Looking for enrolled people in the footage.")
         faces = self._store.faces(self._camera)
-        kept = screen(faces, self._owner.identify(faces), newcomers)
-        if kept != faces or (newcomers is None and self._summary.key):
-            with self._turn():
-                self._owner.start_afresh(self._camera, kept, self._summary.created)
+        kept = self.screener.screen(faces, newcomers)
+        if kept != faces or (newcomers is None and self.summary.key):
+            with self._writer_lock():
+                self.profiles.restart(self._camera, kept, self.summary.created)
             raise Superseded
 
     def _fit(self) -> None:
         strangers = portraits([face for face in self._store.faces(self._camera) if not face.resembles])
-        self._report(0.1, "Clustering the capture conditions.")
+        self.report(0.1, "Clustering the capture conditions.")
         if not strangers:
             raise Superseded
-        (domains,) = self._run(find_domains, (), [strangers])
-        domains = unpack_domains(parts := pack_domains(domains))
-        model, specs = {"domains": parts}, self._owner.specs
-        shared = self._owner.background.synthetic_faces(), strangers, domains
-        for done, (name, fitted) in enumerate(zip(specs, self._run(fit_expert, shared, specs.values()), strict=True)):
-            self._report(0.15 + 0.3 * done / len(specs), "Adapting the experts.")
-            model[f"{name}/adaptation"], model[f"{name}/furniture"] = fitted
-        with self._turn():
+        (domains,) = self.run(find_domains, (), [strangers])
+        parts = {DOMAINS: pack_domains(domains)}
+        shared = self.background.synthetic_faces(), strangers, unpack_domains(parts[DOMAINS])
+        fitted = self.run(fit_expert, shared, self._specs.values())
+        for done, (name, (adaptation, normaliser)) in enumerate(zip(self._specs, fitted, strict=True)):
+            self.report(0.15 + 0.3 * done / len(self._specs), "Adapting the experts.")
+            parts |= {f"{name}/{ADAPTATION}": adaptation, f"{name}/{NORMALISER}": normaliser.pack()}
+        with self._writer_lock():
             if self._store.all()[self._camera].key:  # another gateway was quicker
                 raise Superseded
-            self._store.put_model(self._camera, self._owner.key, model)
+            self._store.put_model(self._camera, self._key, parts)
 
-    def _enrol(self, people: Sequence[str], domains: Sequence[Domain]) -> None:
+    def _enrol(self, people: Sequence[str]) -> None:
+        """Make and store these people's templates for the camera."""
         if not people:
             return
-        background, specs, gallery = self._owner.background, self._owner.specs, self._engine.gallery
-        adaptations = {name: self._store.model(self._camera, f"{name}/adaptation") for name in specs}
-        shared = dict(specs), adaptations, domains, background.head, background.synthetic_faces()[:16]
-        starts = range(0, len(people), _PEOPLE_BATCH)
-        albums = (
-            {p: stills for p in people[at : at + _PEOPLE_BATCH] if (stills := gallery.stills(p))} for at in starts
-        )
-        self._report(0.45, "Synthesising each person's faces.")
-        for at, made in zip(starts, self._run(enrol_at_site, shared, albums), strict=True):
-            with self._turn():
-                self._store.put_templates(self._camera, {p: own for p, own in made.items() if p in gallery.by_id})
-            self._report(0.45 + 0.4 * min((at + _PEOPLE_BATCH) / len(people), 1), "Synthesising each person's faces.")
+        domains, samples = unpack_domains(self._store.model(self._camera, DOMAINS)), self.gallery.store.samples
+        adaptations = {name: self._store.model(self._camera, f"{name}/{ADAPTATION}") for name in self._specs}
+        shared = dict(self._specs), adaptations, domains, self.background.head, self.background.synthetic_faces()[:16]
+        batches = list(sliced(people, _PEOPLE_BATCH))
+        albums = ({person: stills for person in batch if (stills := portraits(samples(person)))} for batch in batches)
+        self.report(0.45, "Synthesising each person's faces.")
+        for done, made in enumerate(self.run(enrol_for_camera, shared, albums), 1):
+            with self._writer_lock():
+                enrolled = self.gallery.snapshot.by_id
+                self._store.put_templates(self._camera, {p: own for p, own in made.items() if p in enrolled})
+            self.report(0.45 + 0.4 * done / len(batches), "Synthesising each person's faces.")
 
-    def _seat(self, domains: Sequence[Domain]) -> CameraProfile:
-        with self._turn():
-            if not (site := self._assembly.sites.get(self._camera)):
-                trial = ImpostorScores.unpack(held) if (held := self._store.model(self._camera, "trial")) else None
-                site = CameraProfile(self._summary.revision, domains, set(self._engine.gallery.by_id), trial)
-                self._owner.open(self._camera, site, list(self._assembly.pool.scans))
-                self._assembly.sites[self._camera] = site
-            ready = list(site.missing.difference(self._stale()))
-        for at in range(0, len(ready), 500):
-            with self._turn():
-                people = list(site.missing.intersection(ready[at : at + 500]).difference(self._stale()))
-                self._owner.seat(self._camera, site, people, list(self._assembly.pool.scans))
-                with self._engine.lock:
-                    site.missing.difference_update(people)
-        return site
+    def _load(self) -> None:
+        with self._writer_lock():
+            self.profiles.open(self.summary)
+        if profile := self.profiles.get(self._camera):
+            self.profiles.load(self._camera, profile.missing)
 
-    def _try(self, site: CameraProfile) -> None:
-        faces, sheets, size = self._store.faces(self._camera), [], len(self._engine.gallery.by_id)
-        kinds = [face for face in faces if not face.resembles], [face for face in faces if face.resembles]
-        rounds = [kind[at : at + _FACE_BATCH] for kind in kinds for at in range(0, len(kind), _FACE_BATCH)]
-        for done, some in enumerate(rounds):
-            self._report(0.85 + 0.15 * done / len(rounds), "Setting the camera's threshold.")
-            strangers = portraits(some)
-            with self._engine.reading:
-                if site.missing or size != len(self._engine.gallery.by_id) or site not in self._assembly.sites.values():
-                    raise Superseded
-                sheets.append(
-                    self._assembly.hear(strangers, site=site.key, trial=not some[0].resembles).consult(
-                        self._assembly.pool.scans
-                    )
-                )
+    def _score_impostors(self) -> None:
+        """Score the camera's own strangers against the gallery, which sets its threshold."""
+        faces, size, tables = self._store.faces(self._camera), len(self.gallery.snapshot.index.entries), []
         if not faces:
             raise Superseded
-        sheet = ScoreTable.join(sheets).anonymous() if size else ScoreTable.blank(np.empty(0))
-        erased = faces[-1].number + 1 - len(faces)  # they were numbered before any was
-        trial = ImpostorScores(sheet, size, len({face.stranger for face in faces}), erased)
-        with self._turn():
-            self._store.put_part(self._camera, "trial", trial.pack())
-            site.trial = trial
-
-
-def portraits(faces: Sequence[StoredFace]) -> list[Portrait]:
-    return [assess(decode_crop(face.image), face.size) for face in faces]
+        in_cohort, look_alikes = ([f for f in faces if bool(f.resembles) == wanted] for wanted in (False, True))
+        batches = [*sliced(in_cohort, _FACE_BATCH), *sliced(look_alikes, _FACE_BATCH)]
+        for done, batch in enumerate(batches):
+            self.report(0.85 + 0.15 * done / len(batches), "Setting the camera's threshold.")
+            index, strangers = self.gallery.snapshot.index, portraits(batch)
+            profile = index.profiles.get(self._camera)
+            if not profile or profile.key != self.summary.revision or profile.missing or len(index.entries) != size:
+                raise Superseded
+            search = Search(index, strangers, conditions_of(strangers), profile.key, not batch[0].resembles, True)
+            tables.append(search.run([expert for expert in index.experts if expert in index.available()]))
+        if size and not all(table.experts for table in tables):
+            raise ServiceError(Code.UNAVAILABLE, "The experts did not answer.")
+        erased = faces[-1].number + 1 - len(faces)  # the faces were numbered before any was erased
+        impostors = ImpostorScores(ScoreTable.join(tables), size, len({face.stranger for face in faces}), erased)
+        with self._writer_lock():
+            self.profiles.set_impostors(self._camera, impostors)

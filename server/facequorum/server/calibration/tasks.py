@@ -6,8 +6,9 @@ from typing import Any, Protocol, TypeVar
 from facequorum.experts import Arrays, ExpertSpec
 from facequorum.experts.adaptation.domains import Domain
 from facequorum.experts.adaptation.synthesis import Synthesiser
-from facequorum.experts.matching.index import fit_normaliser, make_templates
 from facequorum.experts.matching.matcher import for_camera
+from facequorum.experts.matching.normalisation import NormaliserState, fit_normaliser
+from facequorum.experts.matching.templates import make_templates
 from facequorum.vision import Portrait
 from facequorum.vision.head import Head
 
@@ -25,14 +26,14 @@ def run_here(task: Callable[..., T], shared: Sequence[Any], jobs: Iterable[Any],
 
 def fit_expert(
     synthetic_faces: Sequence[Portrait], strangers: Sequence[Portrait], domains: Sequence[Domain], spec: ExpertSpec
-) -> tuple[Arrays, Arrays]:
-    """The expert's adaptation to the camera, and what its desk there starts with."""
+) -> tuple[Arrays, NormaliserState]:
+    """The expert's adaptation to the camera, and its score normaliser there."""
     expert = spec.build()
     adaptation = expert.adapt(synthetic_faces, strangers)
     return adaptation, fit_normaliser(for_camera(expert, adaptation, domains), synthetic_faces, strangers)
 
 
-def enrol_at_site(
+def enrol_for_camera(
     specs: Mapping[str, ExpertSpec],
     adaptations: Mapping[str, Arrays],
     domains: Sequence[Domain],
@@ -44,7 +45,8 @@ def enrol_at_site(
     synthesiser = Synthesiser(Head(head), domains, synthetic_faces)
     albums = [[*stills, *synthesiser.synthesise(stills)] for stills in people.values()]
     made = {
-        name: make_templates(for_camera(r.build(), adaptations[name], domains), albums) for name, r in specs.items()
+        name: make_templates(for_camera(spec.build(), adaptations[name], domains), albums)
+        for name, spec in specs.items()
     }
     return {
         person: (len(stills), {name: templates[index] for name, templates in made.items()})

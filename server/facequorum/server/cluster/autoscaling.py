@@ -54,7 +54,8 @@ class Scaler:
     ) -> None:
         """`busy` is how many of an expert's replicas were working lately, on average, and `queued` their calls."""
         spare_core = sum(busy.values()) < cores - 1.5  # the gateway needs some too
-        for expert, wanted in self.wanted.items():
+        for expert in up:
+            wanted = self.wanted[expert]
             least, most = self._scaling.limits(expert, cores)
             may_grow = spare_core or not self._scaling.bounds.keys().isdisjoint([expert, ""])
             if up[expert] < wanted or busy[expert] >= IDLE * (wanted - 1):

@@ -1,57 +1,31 @@
-"""Putting calls to the experts' replicas on Ray, each with a deadline. staffing.py starts and ends the replicas."""
+"""Sending calls to the experts' replicas on Ray, each with a deadline. controller.py starts and stops the replicas."""
 
 import logging
 import threading
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from enum import Enum, auto
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import ray
 
-from facequorum.experts import ExpertSpec, Matcher
+from facequorum.experts import ExpertSpec
+from facequorum.experts.matching.matcher import Outdated
 
 from .. import metrics
+from ..search.pool import Call, ExpertPool, Failure, Replies
+from .actor import BACKGROUND
+from .replica import Replica, State
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 SECONDS_AN_ITEM = 0.1
 """A call's deadline grows by this for each face or template in it, and in the calls before it."""
 HUNG_DEADLINES = 2
-"""A replica is replaced if it has not caught up after this many more deadlines."""
-_FAILURES_IN_A_ROW = 3
-
-
-class State(Enum):
-    STARTING = auto()
-    EMPTY = auto()
-    SYNCING = auto()
-    """It is sent every change, and no question, until it has worked through what it owes."""
-    UP = auto()
-    ENDED = auto()
-
-
-@dataclass(eq=False)
-class Replica:
-    expert: str
-    handle: Any
-    node: str
-    pid: int = 0
-    state: State = State.STARTING
-    leaving: bool = False
-    calls: int = 0
-    items: int = 0
-    """In the calls that it has in hand."""
-    failures: int = 0
-    pending: list[Any] = field(default_factory=list)
-    """Calls for which nobody is waiting. Each must succeed by `due`."""
-    due: float = 0.0
-
-    @property
-    def labels(self) -> dict[str, str]:
-        return {"expert": self.expert, "node": self.node}
+"""A replica that has missed a deadline is replaced if it has not caught up within this many more."""
+_MAX_FAILURES_IN_A_ROW = 3
 
 
 class Load:
@@ -59,82 +33,103 @@ class Load:
 
     def __init__(self, expert: str) -> None:
         self.busy = self.waited = 0.0
-        """Seconds that its replicas have worked, and that callers have waited for them."""
+        """Seconds that its replicas have worked on recognition, and that callers have waited for them."""
         self.latency = 0.0
-        """A moving average of its seconds on one question."""
-        self.histogram = metrics.EXPERT_SECONDS.labels(expert)
+        """A moving average of its seconds on one request."""
+        self._histogram = metrics.EXPERT_SECONDS.labels(expert)
+
+    def add(self, worked: float, waited: float) -> None:
+        self.busy, self.waited = self.busy + worked, self.waited + waited
+        self.latency += (worked - self.latency) * (0.05 if self.latency else 1)
+        self._histogram.observe(worked)
 
 
 @dataclass
-class _Call:
+class _Sent:
     replica: Replica
-    answer: Any
+    result: Any
     items: int
-    sent: float
-    deadline: float
+    background: bool
+    time: float
+    deadline: float = 0.0
+
+    def count(self, sign: int) -> None:
+        self.replica.calls += sign
+        if self.background:
+            self.replica.background_items += sign * self.items
+        else:
+            self.replica.items += sign * self.items
 
 
-class ReplicaRouter:
-    """Thread-safe. A change goes to every replica, and a question to the least busy.
+class ReplicaRouter(ExpertPool):
+    """Thread-safe. A change goes to every replica, and a request to the least busy.
 
     Ray runs one caller's calls to an actor in the order sent, so a replica that is merely late loses nothing.
     """
 
     def __init__(self, specs: Mapping[str, ExpertSpec], deadline: float) -> None:
-        self.scans: Mapping[str, bool] = {name: spec.kind.scans for name, spec in specs.items()}
+        super().__init__({})
         self.deadline, self.mutex = deadline, threading.RLock()
-        self.replicas: dict[str, list[Replica]] = {name: [] for name in specs}
-        self.loads = {name: Load(name) for name in specs}
+        self.replicas: dict[str, list[Replica]] = {}
+        self.loads: dict[str, Load] = {}
         self.trouble = threading.Event()
         """Set when a replica fails."""
         self.width = 1
         """The most replicas that any expert has up."""
         self._up = frozenset[str]()
-        self._briefing: tuple[int, Replica] | None = None
-        for name in specs:
-            self._report(name)
+        for spec in specs.values():
+            self.add(spec)
+
+    def add(self, spec: ExpertSpec) -> None:
+        expert = spec.kind.name
+        with self.mutex:
+            self.replicas, self.loads = self.replicas | {expert: []}, self.loads | {expert: Load(expert)}
+            super().add(spec)
+        metrics.EXPERT_QUEUE.labels(expert).set_function(lambda: sum(each.calls for each in self.replicas[expert]))
+        metrics.EXPERT_REPLICAS.labels(expert).set_function(lambda: len(self.serving(expert)))
+        for kind in ("late", "raised", "replaced"):
+            metrics.EXPERT_ERRORS.labels(expert, kind)
 
     def up(self) -> frozenset[str]:
-        """The experts that can be asked now."""
         return self._up
 
     def serving(self, expert: str) -> list[Replica]:
         return [replica for replica in self.replicas[expert] if replica.state is State.UP]
 
-    def ask(self, method: str, arguments: Mapping[str, tuple[Any, ...]]) -> dict[str, Any]:
-        sent = _shared(arguments)
-        sizes = {expert: _items(values) for expert, values in arguments.items()}
-        is_change = method in Matcher.CHANGES
-        with self.mutex:
-            calls = [
-                call
-                for expert in arguments
-                for replica in self._recipients(expert, is_change)
-                if (call := self._send(replica, method, sent[expert], sizes[expert], is_change))
-            ]
-        answers = {}
-        for call in calls:  # which grows, as the question of a replica that has died goes to another
-            expert = call.replica.expert
-            try:
-                answers[expert] = self._receive(call, is_change)
-            except ray.exceptions.RayError:
-                if call.replica.state is State.ENDED and not is_change and time.monotonic() < call.deadline:
-                    with self.mutex:
-                        for other in self._recipients(expert, False):
-                            if again := self._send(other, method, sent[expert], sizes[expert], False):
-                                again.deadline = call.deadline
-                                calls.append(again)
-        return answers
+    def latency(self, expert: str) -> float:
+        return self.loads[expert].latency
 
-    @contextmanager
-    def briefing(self, replica: Replica) -> Iterator[None]:
-        """In the block, this thread's calls to the replica's expert go to it alone. Let nothing else make changes."""
-        self._briefing = threading.get_ident(), replica
-        try:
-            yield
-            self.move(replica, State.SYNCING)
-        finally:
-            self._briefing = None
+    def processes(self, expert: str) -> list[tuple[int, str]]:
+        return [(replica.pid, replica.node) for replica in self.serving(expert)]
+
+    def request(self, calls: Mapping[str, Call[T]], background: bool = False) -> Replies[T]:
+        calls = _sharing_faces(calls)
+        replies: Replies[T] = dict.fromkeys(calls, Failure.NO_REPLICA)
+        queue = [sent for expert, call in calls.items() if (sent := self._send_to_one(expert, call, background))]
+        for sent in queue:  # which grows, as a request to a replica that has died goes to another
+            expert = sent.replica.expert
+            replies[expert] = reply = self._receive(sent, is_change=False)
+            may_retry = isinstance(reply, Failure) and sent.replica.state is State.ENDED
+            if (
+                may_retry
+                and time.monotonic() < sent.deadline
+                and (again := self._send_to_one(expert, calls[expert], background))
+            ):
+                again.deadline = sent.deadline
+                queue.append(again)
+        return replies
+
+    def change(self, calls: Mapping[str, Call[None]], background: bool = False) -> None:
+        queue, calls = [], _sharing_faces(calls)
+        with self.mutex:
+            for expert, call in calls.items():
+                for replica in self.replicas[expert]:
+                    if replica.state is State.UP:
+                        queue.append(self._send(replica, call, background))
+                    elif replica.state is State.SYNCING:
+                        self.defer(replica, _start(replica, call))
+        for sent in queue:
+            self._receive(sent, is_change=True)
 
     def move(self, replica: Replica, state: State) -> None:
         with self.mutex:
@@ -157,78 +152,89 @@ class ReplicaRouter:
             self.trouble.set()
         ray.kill(replica.handle)
 
-    def owe(self, replica: Replica, answer: Any, items: int = 0) -> None:
+    def defer(self, replica: Replica, result: Any, items: int = 0) -> None:
+        """Leave a call for the controller to check. `items` extends the time that the replica has to catch up."""
         with self.mutex:
             if not replica.pending:
                 replica.due = time.monotonic() + HUNG_DEADLINES * self.deadline + SECONDS_AN_ITEM * replica.items
-            replica.pending.append(answer)
-            if replica.state is State.EMPTY:  # later changes earn no time, or a hung replica would last for ever
-                replica.due += SECONDS_AN_ITEM * items
+            replica.pending.append(result)
+            replica.due += SECONDS_AN_ITEM * items
 
-    def _recipients(self, expert: str, is_change: bool) -> list[Replica]:
-        if self._briefing and self._briefing[0] == threading.get_ident() and self._briefing[1].expert == expert:
-            return [self._briefing[1]] if self._briefing[1].state is not State.ENDED else []
-        if is_change:
-            return [replica for replica in self.replicas[expert] if replica.state in (State.UP, State.SYNCING)]
-        return sorted(self.serving(expert), key=lambda replica: (replica.leaving, replica.items))[:1]
+    def _send_to_one(self, expert: str, call: Call[T], background: bool) -> _Sent | None:
+        with self.mutex:
+            replicas = self.serving(expert)
+            best = min(replicas, key=lambda each: (each.leaving, each.items + each.background_items), default=None)
+            return self._send(best, call, background) if best else None
 
-    def _send(self, replica: Replica, method: str, values: list[Any], items: int, is_change: bool) -> _Call | None:
-        answer = replica.handle.call.remote(method, *values)
-        if is_change and replica.state is not State.UP:
-            self.owe(replica, answer, items)
-            return None
-        replica.calls, replica.items, now = replica.calls + 1, replica.items + items, time.monotonic()
-        return _Call(replica, answer, items, now, now + self.deadline + SECONDS_AN_ITEM * replica.items)
+    def _send(self, replica: Replica, call: Call[T], background: bool) -> _Sent:
+        sent = _Sent(replica, _start(replica, call, background), call.items, background, time.monotonic())
+        sent.count(+1)
+        ahead = replica.items + replica.background_items * background
+        sent.deadline = sent.time + self.deadline + SECONDS_AN_ITEM * ahead
+        return sent
 
-    def _receive(self, call: _Call, is_change: bool) -> Any:
-        replica, load = call.replica, self.loads[call.replica.expert]
+    def _receive(self, sent: _Sent, is_change: bool) -> Any:
+        replica = sent.replica
         try:
-            answer, seconds = ray.get(call.answer, timeout=max(call.deadline - time.monotonic(), 0))
+            result, seconds = ray.get(sent.result, timeout=max(sent.deadline - time.monotonic(), 0))
         except ray.exceptions.GetTimeoutError:
             log.warning("A replica of the %s expert missed its deadline", replica.expert, extra=replica.labels)
             metrics.EXPERT_ERRORS.labels(replica.expert, "late").inc()
             with self.mutex:
-                self.owe(replica, call.answer, call.items)
+                self.defer(replica, sent.result)
                 self.move(replica, State.SYNCING)
-            raise
+            return Failure.LATE
+        except Outdated:
+            return Failure.OUTDATED
         except ray.exceptions.RayTaskError as error:
             log.error("The %s expert raised an error: %s", replica.expert, error, extra=replica.labels)
             metrics.EXPERT_ERRORS.labels(replica.expert, "raised").inc()
             replica.failures += 1
-            if is_change or replica.failures >= _FAILURES_IN_A_ROW:  # one odd face should not cost a restart
+            if is_change or replica.failures >= _MAX_FAILURES_IN_A_ROW:  # one odd face should not cost a restart
                 self.end(replica, "has failed")
-            raise
+            return Failure.RAISED
         except ray.exceptions.RayError:
             self.end(replica, "has died")
-            raise
+            return Failure.DIED
         finally:
             with self.mutex:
-                replica.calls, replica.items = replica.calls - 1, replica.items - call.items
+                sent.count(-1)
         replica.failures = 0
-        if not is_change:
-            load.busy, load.waited = load.busy + seconds, load.waited + time.monotonic() - call.sent
-            load.latency += (seconds - load.latency) * (0.05 if load.latency else 1)
-            load.histogram.observe(seconds)
-        return answer
-
-    def _report(self, expert: str) -> None:
-        metrics.EXPERT_QUEUE.labels(expert).set_function(lambda: sum(each.calls for each in self.replicas[expert]))
-        metrics.EXPERT_REPLICAS.labels(expert).set_function(lambda: len(self.serving(expert)))
-        for kind in ("late", "raised", "replaced"):
-            metrics.EXPERT_ERRORS.labels(expert, kind)
+        if not (is_change or sent.background):
+            self.loads[replica.expert].add(seconds, time.monotonic() - sent.time)
+        return result
 
 
-def _shared(arguments: Mapping[str, tuple[Any, ...]]) -> dict[str, list[Any]]:
-    """Ray would copy a large argument to its object store once for each call. Lists of faces go to many experts."""
-    if len(arguments) == 1:
-        return {expert: list(values) for expert, values in arguments.items()}
-    lists = {id(value): value for values in arguments.values() for value in values if isinstance(value, list)}
-    stored = {key: ray.put(value) for key, value in lists.items() if _items(value) > 1}
-    return {expert: [stored.get(id(value), value) for value in values] for expert, values in arguments.items()}
+class OneReplica(ExpertPool):
+    """A pool through which changes go to one new replica alone, without waiting for it. It takes no requests."""
+
+    def __init__(self, router: ReplicaRouter, replica: Replica) -> None:
+        super().__init__({replica.expert: router.specs[replica.expert]})
+        self._router, self._replica = router, replica
+
+    def up(self) -> frozenset[str]:
+        return frozenset()
+
+    def request(self, calls: Mapping[str, Call[T]], background: bool = False) -> Replies[T]:
+        return dict.fromkeys(calls, Failure.NO_REPLICA)
+
+    def change(self, calls: Mapping[str, Call[None]], background: bool = False) -> None:
+        for call in calls.values():
+            with self._router.mutex:
+                self._router.defer(self._replica, _start(self._replica, call), call.items)
 
 
-def _items(value: Any) -> int:
-    """Roughly how many faces or templates an argument holds."""
-    if isinstance(value, list | tuple):
-        return sum(map(_items, value))
-    return len(value) if hasattr(value, "__len__") and not isinstance(value, str | bytes) else 1
+def _start(replica: Replica, call: Call[T], background: bool = False) -> Any:
+    method = replica.handle.call.options(concurrency_group=BACKGROUND) if background else replica.handle.call
+    return method.remote(call.method.__name__, *call.arguments)
+
+
+def _sharing_faces(calls: Mapping[str, Call[T]]) -> Mapping[str, Call[T]]:
+    """Ray would copy a large argument to its object store once for each call, so one that calls share is put once."""
+    if len(calls) < 2 or all(call.items < 2 for call in calls.values()):
+        return calls
+    first, *others = (call.arguments[0] for call in calls.values())
+    if isinstance(first, list | dict) and all(other is first for other in others):
+        stored = ray.put(first)
+        return {e: Call(call.method, (stored, *call.arguments[1:]), call.items) for e, call in calls.items()}
+    return calls

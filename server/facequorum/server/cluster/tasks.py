@@ -3,10 +3,10 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import cv2
+import ray
 from threadpoolctl import threadpool_limits
 
 from facequorum.common.errors import Code
@@ -19,10 +19,9 @@ TASK_SECONDS = 600.0
 
 def run_on_ray(task: Callable[..., T], shared: Sequence[Any], jobs: Iterable[Any], /) -> Iterator[T]:
     """On half of the cluster's cores, which leaves the rest to recognition."""
-    ray: Any = import_module("ray")  # only once cluster.py has given it its settings
-
-    remote = ray.remote(num_cpus=0, scheduling_strategy="SPREAD", enable_task_events=False)(_on_one_thread)
-    width = max(int(ray.cluster_resources().get("CPU") or os.cpu_count() or 1) // 2, 1)
+    options: dict[str, Any] = {"num_cpus": 0, "scheduling_strategy": "SPREAD", "enable_task_events": False}
+    remote: Any = ray.remote(**options)(_on_one_thread)
+    width = max(int(cast(Any, ray).cluster_resources().get("CPU") or os.cpu_count() or 1) // 2, 1)
     stored, running = [ray.put(value) for value in shared], deque[Any]()
     try:
         for job in jobs:

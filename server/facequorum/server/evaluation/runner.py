@@ -65,6 +65,9 @@ def run(
     others = [*(f"gates/{gate}" for gate in GATES), "average", *(f"experts/{expert}" for expert in experts)]
     result = Run(policy, ["committee", *others * compared])
 
+    def new_pool() -> LocalPool:
+        return LocalPool(made, synthetic, lambda spec: experts[spec.kind.name])
+
     def read(row: Row) -> Probe | None:
         try:
             faces = vision.find_faces(vision.load(row.path), detector, cropped)
@@ -89,34 +92,35 @@ def run(
         tests = [row for row in asked if row.path.suffix.lower() not in SUFFIXES]
         with (
             tempfile.TemporaryDirectory(prefix="facequorum-") as scratch,
-            closing(Engine(Path(scratch, "db"), LocalPool(experts, synthetic), made, background, policy)) as engine,
+            closing(Engine(Path(scratch, "db"), new_pool(), background, policy)) as engine,
             ThreadPoolExecutor(4) as threads,
         ):
             for album in in_groups(list(albums.values()), "Enrolling"):
                 _enrol(engine, album, result)
             if not engine.people():
                 raise ServiceError(Code.INVALID_REQUEST, f"Nobody could be enrolled. {' '.join(result.problems[:1])}")
+            engine.thresholds.refresh()
             if footage := [row.path for row in protocol if row.role == "calibrate"]:
                 _calibrate(engine, faces_of(footage, detector, cropped, result.complain), result)
-            judge = (BaselineScorer if compared else CommitteeScorer)(engine, CAMERA)
+            scorer = (BaselineScorer if compared else CommitteeScorer)(engine, CAMERA)
             for group in in_groups(list(sliced(tests, _BATCH)), "Testing"):
-                cases = judge.hear([(row, probe) for row, probe in group if probe])
+                cases = scorer.score([(row, probe) for row, probe in group if probe])
                 result.cases += [next(cases) if probe else ProbeResult(row) for row, probe in group]
             for row in progress(videos, "Watching"):
-                _watch(row, judge, engine, detector, result)
+                _watch(row, scorer, engine, detector, result)
                 for expert in experts.values():
                     expert.clear()
     result.problems = sorted(set(result.problems))
     return result
 
 
-def _watch(row: Row, judge: CommitteeScorer, engine: Engine, detector: vision.Detector, result: Run) -> None:
+def _watch(row: Row, scorer: CommitteeScorer, engine: Engine, detector: vision.Detector, result: Run) -> None:
     try:
         faces, decision = hear_video(row.path, engine, detector, CAMERA)
     except vision.PictureError as error:
         faces, decision = [], None
         result.complain(row.path, error)
-    result.cases += list(judge.hear([(row, face) for face in faces])) or [ProbeResult(row)]
+    result.cases += list(scorer.score([(row, face) for face in faces])) or [ProbeResult(row)]
     best = decision.candidates[0] if decision else pb.Candidate(score=-np.inf)
     opinion = SystemResult(best.name, best.score, decision is not None and decision.HasField("person"))
     result.tracks.append(ProbeResult(row, decision, {"committee": opinion}))

@@ -14,6 +14,7 @@ from facequorum.vision import Array
 
 from ..engine import Engine
 from ..recognition.requests import Probe, RecognitionRequest, RecognitionResult
+from ..search.search import Search, conditions_of
 from .protocols import Row
 
 GATES = {"network": pb.GATE_KIND_NETWORK, "static": pb.GATE_KIND_STATIC, "counted": pb.GATE_KIND_COUNTED}
@@ -46,12 +47,12 @@ class ProbeResult:
 
 
 class CommitteeScorer:
-    """Puts faces to the engine."""
+    """Scores faces with the committee, exactly as `serve` would."""
 
     def __init__(self, engine: Engine, camera: str) -> None:
         self._engine, self._camera = engine, camera
 
-    def hear(self, faces: Sequence[tuple[Row, Probe]]) -> Iterator[ProbeResult]:
+    def score(self, faces: Sequence[tuple[Row, Probe]]) -> Iterator[ProbeResult]:
         answers = cast(
             list[RecognitionResult],
             self._engine.vote([RecognitionRequest([probe], self._camera) for _, probe in faces]),
@@ -59,11 +60,11 @@ class CommitteeScorer:
         for (row, probe), answer in zip(faces, answers, strict=True):
             (decision,) = answer.decisions
             best = decision.candidates[0]
-            opinion = SystemResult(
+            result = SystemResult(
                 best.name, best.score, decision.HasField("person"), 1 if best.name == row.person else 2
             )
             yield ProbeResult(
-                row, decision, {"committee": opinion}, vision.encode_crop(probe.portrait.crop, lossless=False)
+                row, decision, {"committee": result}, vision.encode_crop(probe.portrait.crop, lossless=False)
             )
 
 
@@ -72,38 +73,46 @@ class BaselineScorer(CommitteeScorer):
 
     def __init__(self, engine: Engine, camera: str) -> None:
         super().__init__(engine, camera)
-        experts, rules = engine.experts, engine.rules
-        unknowing = FeedbackStats.gather([], experts, 0)
+        snapshot, experts, fusion = engine.gallery.snapshot, engine.experts, engine.fusion
+        no_feedback = FeedbackStats.gather([], experts, 0)
         systems = {
-            f"gates/{name}": (experts, pb.Terms(gate=gate, weights=rules.weights(gate, experts, unknowing).tolist()))
+            f"gates/{name}": (experts, pb.Terms(gate=gate, weights=fusion.weights(gate, experts, no_feedback).tolist()))
             for name, gate in GATES.items()
         }
         systems["average"] = experts, pb.Terms(weights=[1] * len(experts))
         systems |= {f"experts/{expert}": ([expert], pb.Terms(weights=[1])) for expert in experts}
-        site = engine.gallery.assembly.site(camera)
-        self._site, trial = (site.key, site.trial) if site else ("", engine.gallery.assembly.trial())
-        self._systems = {name: (who, terms, rules.tail(terms, who, trial)) for name, (who, terms) in systems.items()}
+        profile, self._index = snapshot.index.profile(camera), snapshot.index
+        self._profile, impostors = (
+            profile.key if profile else "",
+            (profile and profile.impostors) or snapshot.impostors.full,
+        )
+        self._systems = {
+            name: (who, terms, fusion.tail(terms, {expert: self._index.experts[expert] for expert in who}, impostors))
+            for name, (who, terms) in systems.items()
+        }
         self._own = next(f"gates/{name}" for name, gate in GATES.items() if gate == engine.policy.gate)
 
-    def hear(self, faces: Sequence[tuple[Row, Probe]]) -> Iterator[ProbeResult]:
+    def score(self, faces: Sequence[tuple[Row, Probe]]) -> Iterator[ProbeResult]:
         if not faces:
             return
         engine = self._engine
-        sheet = engine.gallery.assembly.poll([probe.portrait for _, probe in faces], self._site, MAX_CLAIMS)
-        merged = {name: engine.rules.merge(terms, who, sheet)[0] for name, (who, terms, _) in self._systems.items()}
-        for index, ((row, probe), case) in enumerate(zip(faces, super().hear(faces), strict=True)):
-            names = np.array([engine.gallery.by_id[person].name for person in sheet.people[index]])
+        portraits = [probe.portrait for _, probe in faces]
+        search = Search(self._index, portraits, conditions_of(portraits), self._profile, length=MAX_CLAIMS)
+        table = search.run(engine.experts)
+        merged = {name: engine.fusion.merge(terms, who, table)[0] for name, (who, terms, _) in self._systems.items()}
+        for index, ((row, probe), case) in enumerate(zip(faces, super().score(faces), strict=True)):
+            names = np.array([engine.gallery.snapshot.by_id[person].name for person in table.people[index]])
             opinions = {
-                name: self._opinion(merged[name][index], tail, names, row, bool(probe.veto))
+                name: self._result(merged[name][index], tail, names, row, bool(probe.veto))
                 for name, (_, _, tail) in self._systems.items()
             }
-            heard, own = case.opinions["committee"], opinions[self._own]
-            rank = max(own.rank, 2) if heard.rank > 1 else 1
-            opinions["committee"] = replace(heard, rank=rank, true_claim=own.true_claim, false_claims=own.false_claims)
+            served, own = case.opinions["committee"], opinions[self._own]
+            rank = max(own.rank, 2) if served.rank > 1 else 1
+            opinions["committee"] = replace(served, rank=rank, true_claim=own.true_claim, false_claims=own.false_claims)
             yield replace(case, opinions=opinions)
 
-    def _opinion(self, merged: Array, tail: ImpostorTail, names: Array, row: Row, vetoed: bool) -> SystemResult:
-        people = len(self._engine.gallery.by_id)
+    def _result(self, merged: Array, tail: ImpostorTail, names: Array, row: Row, vetoed: bool) -> SystemResult:
+        people = len(self._engine.gallery.snapshot.by_id)
         score, own = (merged.max() - tail.location) / tail.decade, (names == row.person) & (row.role == "probe")
         claims = np.where(vetoed, -np.inf, (merged - tail.for_claims(people).location) / tail.decade)
         return SystemResult(

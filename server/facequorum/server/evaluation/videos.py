@@ -33,7 +33,7 @@ def hear_video(
                 list[RecognitionResult],
                 engine.vote([RecognitionRequest([as_sent(sighting.face)], camera, rate=fusion.rate)]),
             )
-            fusion.add(answer.polls[0], answer.terms, engine.rules.network, time, sighting.quality)
+            fusion.add(answer.polls[0], answer.terms, engine.fusion.network, time, sighting.quality)
         if decision := fusion.verdict(time, ended=sighting is track[-1][1]):
             break
     return [as_sent(sighting.face) for _, sighting in track[:: len(track) // MAX_FRAMES + 1]], decision

@@ -62,13 +62,22 @@ def find_models(folder: Path | None) -> Models:
 
 
 def _default_models() -> Models:
-    folder = default_folder()
-    if not (folder / "models.toml").exists():
-        try:
-            pull(folder)
-        except ServiceError as error:
-            return Models(note=f"Running without pretrained networks. {error} See `facequorum models pull --help`.")
-    return read_folder(folder)
+    try:
+        _ensure_downloaded()
+    except ServiceError as error:
+        note = f"Running without pretrained networks. {error} See `facequorum models pull --help`."
+        return Models(note=note, is_awaited=not huggingface_hub.constants.HF_HUB_OFFLINE)
+    return read_folder(default_folder())
+
+
+def download_defaults() -> Models:
+    _ensure_downloaded()
+    return read_folder(default_folder())
+
+
+def _ensure_downloaded() -> None:
+    if not (default_folder() / "models.toml").exists():
+        pull(default_folder())
 
 
 def default_folder() -> Path:

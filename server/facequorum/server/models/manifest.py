@@ -26,6 +26,8 @@ class Models:
     embedder: Embedder | None = None
     note: str = ""
     """What is missing and why, for the operator."""
+    is_awaited: bool = False
+    """Whether the download failed, and is worth trying again."""
 
 
 def read_folder(folder: Path) -> Models:

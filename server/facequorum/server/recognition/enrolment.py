@@ -1,26 +1,32 @@
-"""Which samples may be enrolled. People who cannot be each other share their rounds of the experts."""
+"""Enrolment: deciding which samples may be added, making the templates, and storing both."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
-from typing import Any, cast
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from facequorum.common.errors import Code
-from facequorum.v1 import face_pb2
+from facequorum.experts import Background
+from facequorum.vision import Array, Portrait
 
 from ..errors import ServiceError
+from ..search.pool import Failure
 from ..store import Person, StoredSample
-from .gallery import MAX_SAMPLES, Addition, Details, Gallery
+from .editing import Details, update_person
+from .gallery import Gallery
 from .recogniser import Recogniser
-from .requests import NewSample, Probe, RecognitionRequest, RecognitionResult
+from .requests import NewSample
+from .templates import make_templates, portraits
+from .thresholds import ThresholdRefresher
 
-CLEARLY = 4.0
+MAX_SAMPLES = 200
+DUPLICATE_SCORE = 4.0
 """A new sample that scores this high for another person is refused: about one stranger in 10,000 would."""
-_WORTH_A_CLOSER_LOOK = 2.0
 _ALIKE = 1.2
-"""Applicants this alike, in normalised units, are enrolled one after the other, so that the second is checked."""
+"""People in one call who are this alike, in normalised units, are enrolled one after the other, so that the second is
+checked against the first. Everyone else shares each call to the experts."""
 
 
 @dataclass(frozen=True)
@@ -34,91 +40,118 @@ class EnrolmentRequest:
 @dataclass(frozen=True)
 class Enrolment:
     outcomes: list[ServiceError | bool]
-    """For each sample: its refusal, or whether it was enrolled already."""
+    """For each sample: why it was refused, or whether it was enrolled already."""
     person: Person | None
 
 
+class _Addition(NamedTuple):
+    request: EnrolmentRequest
+    earlier: Sequence[StoredSample]
+    new: Sequence[NewSample]
+
+
 class Enroller:
-    def __init__(self, gallery: Gallery, pollster: Recogniser, reading: AbstractContextManager[Any]) -> None:
-        self._gallery, self._pollster, self._reading = gallery, pollster, reading
+    def __init__(
+        self, gallery: Gallery, recogniser: Recogniser, thresholds: ThresholdRefresher, background: Background
+    ) -> None:
+        self._gallery, self._recogniser, self._thresholds, self._background = (
+            gallery,
+            recogniser,
+            thresholds,
+            background,
+        )
 
-    def enroll(self, applications: Sequence[EnrolmentRequest], actor: str, may_amend: bool) -> list[Enrolment]:
-        """Call it in the engine's turn. Without `may_amend`, the details of someone enrolled cannot be changed."""
-        return [each for group in self._groups(applications) for each in self._enrol(group, actor, may_amend)]
+    def enroll(self, requests: Sequence[EnrolmentRequest], actor: str, may_amend: bool) -> list[Enrolment]:
+        """Without `may_amend`, the details of someone who is already enrolled cannot be changed."""
+        with self._gallery.writer_lock():
+            return [each for group in self._groups(requests) for each in self._enrol(group, actor, may_amend)]
 
-    def _groups(self, applications: Sequence[EnrolmentRequest]) -> Iterator[Sequence[EnrolmentRequest]]:
-        owners = np.repeat(range(len(applications)), [len(each.samples) for each in applications])
-        faces = [sample.portrait for each in applications for sample in each.samples]
-        is_wary = faces and len(applications) > 1 and not all(each.force for each in applications)
-        alike = self._gallery.assembly.likeness(faces) > _ALIKE if is_wary else np.zeros((len(faces),) * 2, bool)
+    def _groups(self, requests: Sequence[EnrolmentRequest]) -> Iterator[Sequence[EnrolmentRequest]]:
+        """Runs of requests in which no two have the same name, or similar faces."""
+        owners = np.repeat(range(len(requests)), [len(request.samples) for request in requests])
+        faces = [sample.portrait for request in requests for sample in request.samples]
+        must_check = faces and len(requests) > 1 and not all(request.force for request in requests)
+        alike = self._alike(faces) if must_check else np.zeros((len(faces),) * 2, bool)
         start = 0
-        for index, each in enumerate(applications):
-            resembles = alike[owners == index][:, (start <= owners) & (owners < index)].any()
-            if resembles or any(each.name == other.name for other in applications[start:index]):
-                yield applications[start:index]
-                start = index
-        yield applications[start:]
+        for number, request in enumerate(requests):
+            resembles = alike[owners == number][:, (start <= owners) & (owners < number)].any()
+            if resembles or any(request.name == other.name for other in requests[start:number]):
+                yield requests[start:number]
+                start = number
+        yield requests[start:]
+
+    def _alike(self, faces: Sequence[Portrait]) -> Array:
+        """Faces x faces, by the best scanning expert that is up. If none answers, every pair counts as alike."""
+        index = self._gallery.snapshot.index
+        scanning = [name for name, kind in index.experts.items() if kind.scans and name in index.pool.up()]
+        best = max(scanning, key=lambda name: index.experts[name].shortlist_weight, default=None)
+        scores = index.pool.similarity(best, faces) if best else Failure.NO_REPLICA
+        return np.ones((len(faces),) * 2, bool) if isinstance(scores, Failure) else scores > _ALIKE
 
     def _enrol(self, group: Sequence[EnrolmentRequest], actor: str, may_amend: bool) -> list[Enrolment]:
-        amended = [self._amends(each) for each in group]
+        gallery = self._gallery
+        people = [gallery.snapshot.get(request.name) for request in group]
+        amended = [person and person != replace(person, **r.details) for person, r in zip(people, group, strict=True)]
         if any(amended) and not may_amend:
-            raise ServiceError(
-                Code.FORBIDDEN, "Only an admin may change the consent or expiry of someone already enrolled."
-            )
-        earlier = [self._gallery.samples(each.name) for each in group]
-        doubtful = [
-            (each.name, sample)
-            for each, own in zip(group, earlier, strict=True)
-            for known in [set().union(*map(_keys, own))]
-            for sample in each.samples
-            if not each.force and known.isdisjoint(_keys(sample.stored))
-        ]
-        others, additions, outcomes = self._already_enrolled(doubtful), [], []
-        for each, own, amends in zip(group, earlier, amended, strict=True):
-            new, results = _sort(each.samples, own, others)
+            message = "Only an admin may change the consent or expiry of someone already enrolled."
+            raise ServiceError(Code.FORBIDDEN, message)
+        earlier = [gallery.store.samples(person.id) if person else [] for person in people]
+        others, additions, outcomes = self._enrolled_as_others(group, earlier), [], []
+        for request, own, amends in zip(group, earlier, amended, strict=True):
+            new, results = _select(request.samples, own, others)
             outcomes.append(results)
             if new:
-                additions.append(Addition(each.name, own, new, each.details))
+                additions.append(_Addition(request, own, new))
             elif amends:
-                self._gallery.update(each.name, each.details, "", actor)
-        self._gallery.add(additions, actor)
-        return [Enrolment(own, self._gallery.get(each.name)) for each, own in zip(group, outcomes, strict=True)]
+                update_person(gallery, request.name, request.details, "", actor)
+        self._add(additions, actor)
+        return [Enrolment(own, gallery.snapshot.get(r.name)) for r, own in zip(group, outcomes, strict=True)]
 
-    def _amends(self, application: EnrolmentRequest) -> bool:
-        before = self._gallery.get(application.name)
-        return bool(before) and any(getattr(before, name) != value for name, value in application.details.items())
+    def _enrolled_as_others(
+        self, group: Sequence[EnrolmentRequest], earlier: Sequence[Sequence[StoredSample]]
+    ) -> dict[int, str]:
+        """By the `id` of a new sample, the name of the other enrolled person whom it clearly shows."""
+        unchecked = [
+            (request.name, sample)
+            for request, known in zip(group, map(_known, earlier), strict=True)
+            for sample in request.samples
+            if not request.force and known.isdisjoint(_known([sample.stored]))
+        ]
+        faces = [sample.portrait for _, sample in unchecked]
+        matches = self._recogniser.top_matches(self._gallery.snapshot, faces, rate=10**-DUPLICATE_SCORE)
+        return {
+            id(sample): best.name
+            for (name, sample), best in zip(unchecked, matches, strict=True)
+            if best and best.score >= DUPLICATE_SCORE and best.name != name
+        }
 
-    def _already_enrolled(self, samples: Sequence[tuple[str, NewSample]]) -> dict[int, str]:
-        """By `id`, the other person whom a sample clearly shows. The trial is dear, so a rough look comes first."""
-        others: dict[int, str] = {}
-        for with_trial, bar in ((False, _WORTH_A_CLOSER_LOOK), (True, CLEARLY)):
-            probes = (Probe(sample.portrait, face_pb2.Box(), sample.stored.size) for _, sample in samples)
-            with self._reading:
-                answers = self._pollster.answer(
-                    [RecognitionRequest([probe], rate=10**-CLEARLY) for probe in probes], with_trial
-                )
-            others = {
-                id(sample): best.name
-                for (name, sample), answer in zip(samples, cast(list[RecognitionResult], answers), strict=True)
-                for best in answer.decisions[0].candidates[:1]
-                if best.score >= bar and best.name != name
-            }
-            samples = [pair for pair in samples if id(pair[1]) in others]
-        return others
+    def _add(self, additions: Sequence[_Addition], actor: str) -> None:
+        """Each addition is to a different person. If the disk refuses one, those before it stay enrolled."""
+        gallery, pool = self._gallery, self._gallery.snapshot.index.pool
+        albums = [[*portraits(each.earlier), *(sample.portrait for sample in each.new)] for each in additions]
+        made = make_templates(pool, self._background, albums, pool.specs)
+        try:
+            for (request, _, new), faces, templates in zip(additions, albums, made, strict=True):
+                person = gallery.snapshot.get(request.name) or Person(secrets.token_hex(12), request.name)
+                person = replace(person, samples=len(faces), **request.details)
+                gallery.store.add_samples(person, [sample.stored for sample in new], templates, pool.specs, actor)
+        finally:
+            gallery.apply_changes()
+        self._thresholds.refresh_if_urgent()
 
 
-def _keys(sample: StoredSample) -> set[bytes]:
-    return {sample.digest, sample.image}
+def _known(samples: Sequence[StoredSample]) -> set[bytes]:
+    """A sample is a repeat if it came from the same file as one of these, or has the same crop."""
+    return {key for sample in samples for key in (sample.digest, sample.image)}
 
 
-def _sort(
-    samples: Sequence[NewSample], earlier: Sequence[StoredSample], others: dict[int, str]
+def _select(
+    samples: Sequence[NewSample], earlier: Sequence[StoredSample], others: Mapping[int, str]
 ) -> tuple[list[NewSample], list[ServiceError | bool]]:
-    """Those to add, and what became of each."""
-    known = set[bytes]().union(*map(_keys, earlier))
-    new, outcomes = list[NewSample](), list[ServiceError | bool]()
+    """The samples to add, and the outcome of each."""
+    known, new, outcomes = _known(earlier), list[NewSample](), list[ServiceError | bool]()
     for sample in samples:
-        if known & (keys := _keys(sample.stored)):
+        if known & (keys := _known([sample.stored])):
             outcomes.append(True)
         elif other := others.get(id(sample)):
             message = f'This face is already enrolled as "{other}". If it is someone else, force the enrolment.'

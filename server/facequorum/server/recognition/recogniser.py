@@ -1,198 +1,176 @@
-"""Questions to polls, with the terms on which to merge them."""
+"""Recognition: requests go through the cascade of experts, and come out as polls and decisions."""
 
 import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 from more_itertools import sliced
 
 from facequorum.committee import decide
-from facequorum.committee.feedback import FeedbackStats
 from facequorum.committee.merge import ballots
-from facequorum.committee.thresholds import ImpostorTail
-from facequorum.experts.adaptation.domains import Domain, gate_likelihoods
+from facequorum.common.errors import Code
+from facequorum.experts.adaptation.domains import gate_likelihoods
 from facequorum.v1 import committee_pb2 as pb
-from facequorum.vision import Array
+from facequorum.v1 import face_pb2
+from facequorum.vision import Array, Portrait
+from facequorum.vision.geometry import FACE_WIDTH
 
 from ..errors import ServiceError
-from ..search.cascade import stages
+from ..search.cascade import CascadeStage, without_pretrained
 from ..search.fusion import FusionModel
-from ..search.index import CameraProfile
-from ..search.scores import ImpostorScores, ScoreTable
-from .decisions import Ledger
-from .gallery import Gallery
+from ..search.index import GalleryIndex
+from ..search.pool import Failure
+from ..search.scores import ScoreTable
+from ..search.search import Search, conditions_of
+from .feedback import FeedbackCache
 from .requests import Policy, Probe, RecognitionRequest, RecognitionResult
+from .snapshot import GallerySnapshot
+from .terms import BatchKey, CameraDomain, TermsBuilder
 
-_SCORE_BATCH, _TAILS_KEPT = 64, 1024
+_SEARCH_BATCH = 64
+"""Faces in one search."""
 
 
 def has_quorum(answering: Collection[str], experts: Collection[str]) -> bool:
     return 2 * len(answering) > len(experts)
 
 
-@cache
-def _untaught(experts: tuple[str, ...]) -> FeedbackStats:
-    return FeedbackStats.gather([], experts, 0)
-
-
-@dataclass(frozen=True)
-class _Domain:
-    """The ledger remembers these, so they hold nothing of a calibration but its averages."""
-
-    key: str
-    number: int
-    domains: Sequence[Domain] = field(compare=False)
-
-    def __call__(self, conditions: Sequence[float]) -> float:
-        return float(gate_likelihoods(np.array(conditions), self.domains)[self.number])
-
-
-class _Round(NamedTuple):
-    """All that questions must have in common to be put to the experts together."""
-
-    site: CameraProfile | None
-    camera: str | None
-    """None for any that has had no feedback."""
-    domain: _Domain | None
-    claim: str
-    gate: pb.GateKind
-    all_votes: bool
-    with_trial: bool
-
-
 class Recogniser:
-    """Threads may share one, while the gallery keeps still."""
+    """Thread-safe. It reads only the snapshot that it is given, and records nothing."""
 
-    def __init__(
-        self, gallery: Gallery, ledger: Ledger, rules: FusionModel, policy: Policy, experts: Sequence[str]
-    ) -> None:
-        self._gallery, self._ledger, self._rules, self._policy, self._experts = gallery, ledger, rules, policy, experts
-        self.gate = rules.network.to_proto()
-        self._stages = stages(experts, rules.shares(experts))
-        self._no_trial = ImpostorScores(ScoreTable.blank(np.empty((0, 0))), 0)
+    def __init__(self, fusion: FusionModel, feedback: FeedbackCache, policy: Policy) -> None:
+        self._fusion, self._feedback, self._policy = fusion, feedback, policy
+        self._terms = TermsBuilder(fusion, feedback, policy)
+        self.gate = self._terms.gate
 
-    def answer(
-        self, questions: Sequence[RecognitionRequest], with_trial: bool = True
+    def recognise(
+        self, snapshot: GallerySnapshot, requests: Sequence[RecognitionRequest]
     ) -> list[RecognitionResult | ServiceError]:
-        """Without the trial, thresholds are quick and rough."""
-        answers: dict[int, RecognitionResult | ServiceError] = {}
-        rounds = defaultdict[_Round, list[int]](list)
-        for index, question in enumerate(questions):
+        results: dict[int, RecognitionResult | ServiceError] = {}
+        batches = defaultdict[BatchKey, list[int]](list)
+        for number, request in enumerate(requests):
             try:
-                rounds[self._round(question, with_trial)].append(index)
+                batches[self._batch_key(snapshot, request)].append(number)
             except ServiceError as error:
-                answers[index] = error
-        for shared, indices in rounds.items():
-            step = max(_SCORE_BATCH // max(len(questions[index].probes) or 1 for index in indices), 1)
-            for group in sliced(indices, step):
-                answers |= self._hold(shared, {index: questions[index] for index in group})
-        return [answers[index] for index in range(len(questions))]
+                results[number] = error
+        for key, numbers in batches.items():
+            most_faces = max(len(requests[number].probes) or 1 for number in numbers)
+            for batch in sliced(numbers, max(_SEARCH_BATCH // most_faces, 1)):
+                results |= self._run_cascade(snapshot, key, {number: requests[number] for number in batch})
+        return [results[number] for number in range(len(requests))]
 
-    def _round(self, question: RecognitionRequest, with_trial: bool) -> _Round:
-        claim = self._gallery.find(question.claimed_name).id if question.claimed_name else ""
-        site, gate = self._gallery.assembly.site(question.camera), question.gate or self._policy.gate
-        evidence, domain = self._ledger.evidence(question.camera, self._experts), None
-        if (taught := bool(evidence.trials.any())) and site and question.probes:
-            likelihoods = gate_likelihoods(question.probes[0].portrait.conditions.vector(), site.domains)
-            domain = _Domain(site.key, int(likelihoods.argmax()), site.domains)
+    def top_matches(
+        self, snapshot: GallerySnapshot, faces: Sequence[Portrait], rate: float = 0.0
+    ) -> list[pb.Candidate | None]:
+        """Each face's best candidate on cameras in general, or None in an empty gallery. It is background work.
+
+        The caller is checking that faces are not enrolled, so without a quorum this raises, and gives no false comfort.
+        """
+        key, matches = BatchKey(None, None, None, "", self._policy.gate, False), list[pb.Candidate | None]()
+        for batch in sliced(faces, _SEARCH_BATCH):
+            requests = [RecognitionRequest([Probe(face, face_pb2.Box(), FACE_WIDTH)], rate=rate) for face in batch]
+            results = dict(self._run_cascade(snapshot, key, dict(enumerate(requests)), background=True))
+            for result in map(results.__getitem__, range(len(batch))):
+                if result.polls[0].veto == pb.REASON_NO_QUORUM:
+                    message = "Too few experts are answering to check who is enrolled already: try again shortly."
+                    raise ServiceError(Code.UNAVAILABLE, message)
+                matches.append(next(iter(result.decisions[0].candidates), None))
+        return matches
+
+    def _batch_key(self, snapshot: GallerySnapshot, request: RecognitionRequest) -> BatchKey:
+        claim = snapshot.find(request.claimed_name).id if request.claimed_name else ""
+        if claim and claim not in snapshot.index.entries:
+            raise ServiceError(Code.UNAVAILABLE, "The server is still loading this person: try again shortly.")
+        profile, gate = snapshot.index.profile(request.camera), request.gate or self._policy.gate
+        feedback, domain = self._feedback.stats(request.camera, list(snapshot.index.experts)), None
+        if (has_feedback := bool(feedback.trials.any())) and profile and request.probes:
+            likelihoods = gate_likelihoods(request.probes[0].portrait.conditions.vector(), profile.domains)
+            domain = CameraDomain(profile.key, int(likelihoods.argmax()), profile.domains)
         # Where an expert has lost trust, everyone is asked, so that feedback can raise it again.
-        all_votes = question.all_votes or bool(claim) or gate != pb.GATE_KIND_NETWORK or evidence.trust.min() < 1
-        return _Round(site, question.camera if taught else None, domain, claim, gate, bool(all_votes), with_trial)
+        all_votes = request.all_votes or bool(claim) or gate != pb.GATE_KIND_NETWORK or feedback.trust.min() < 1
+        return BatchKey(profile, request.camera if has_feedback else None, domain, claim, gate, bool(all_votes))
 
-    def _hold(self, shared: _Round, waiting: dict[int, RecognitionRequest]) -> Iterator[tuple[int, RecognitionResult]]:
-        """Ask more and more experts, until every face of a question is settled."""
-        assembly = self._gallery.assembly
-        hearing = assembly.hear(
-            [probe.portrait for question in waiting.values() for probe in question.probes],
-            site=shared.site.key if shared.site else "",
-            trust=dict(zip(self._experts, self._evidence(shared, self._experts).trust.tolist(), strict=True)),
-            claim=shared.claim,
+    def _stages(self, index: GalleryIndex, key: BatchKey, absent: Collection[str]) -> list[CascadeStage]:
+        """While a pretrained expert is away, the others follow the cascade that was tuned without it."""
+        is_away = any(index.experts[expert].pretrained for expert in absent)
+        stages = self._fusion.cascade(without_pretrained(index.experts) if is_away else index.experts)
+        return stages[-1:] if key.all_votes else [stage for stage in stages if stage.for_calibrated or not key.profile]
+
+    def _run_cascade(
+        self, snapshot: GallerySnapshot, key: BatchKey, waiting: dict[int, RecognitionRequest], background: bool = False
+    ) -> Iterator[tuple[int, RecognitionResult]]:
+        """Ask more and more experts. A request leaves as soon as all of its faces are settled."""
+        index, experts = snapshot.index, list(snapshot.index.experts)
+        faces = [probe.portrait for request in waiting.values() for probe in request.probes]
+        search = Search(
+            index,
+            faces,
+            conditions_of(faces),
+            key.profile.key if key.profile else "",
+            background=background,
+            trust=dict(zip(experts, self._terms.feedback(key, experts).trust.tolist(), strict=True)),
+            claim=key.claim,
+            excluded=snapshot.expired,
         )
-        absent = set(self._experts) - assembly.pool.up()
-        for stage in self._stages[-1:] if shared.all_votes else self._stages:
-            is_last = stage is self._stages[-1]
-            # A camera's trial cannot tell its enrolled passers-by from look-alikes by one weak expert's scores.
-            if not is_last and (absent.intersection(stage.experts) or (shared.site and len(stage.experts) == 1)):
+        absent = set(experts) - index.available() if index.entries else set()
+        stages = self._stages(index, key, absent)
+        for stage in stages:
+            is_last = stage is stages[-1]
+            if not is_last and absent.intersection(stage.experts):
                 continue
-            asked = [expert for expert in stage.experts if expert not in absent]
-            sheet = hearing.consult(asked, stage.glance)
-            if len(sheet.conditions) and self._gallery.by_id:
-                absent.update(set(asked) - set(sheet.experts))
-            terms = self._terms(shared, sheet.experts, absent)
-            complete = sheet.experts == stage.experts
-            settled = np.full(len(sheet.conditions), is_last or (stage.final and complete) or not self._gallery.by_id)
-            if complete and not stage.final:
-                scores = (self._rules.merge(terms, sheet.experts, sheet)[0] - terms.location) / terms.decade
-                thresholds = self._thresholds(sheet, waiting.values())
-                settled = stage.settles(scores, thresholds, sheet.conditions, shared.site is not None)
-            start, rows = 0, list[int]()
-            for index, question in list(waiting.items()):
-                own = range(start, start := start + len(question.probes))
-                if settled[own.start : own.stop].all():
-                    yield index, self._answer(waiting.pop(index), sheet, own, terms, shared.claim)
+            table = search.run([expert for expert in stage.experts if expert not in absent], stage.glance)
+            if key.profile and Failure.OUTDATED in search.failures.values():  # its calibration has just been closed
+                yield from self._run_cascade(snapshot, key._replace(profile=None, domain=None), waiting, background)
+                return
+            absent.update(search.failures)
+            terms = self._terms.build(snapshot, key, table.experts, absent)
+            quorate = has_quorum(set(experts) - absent, experts) and (
+                bool(table.experts) or any(index.experts[e].scans for e in experts if e not in absent)
+            )
+            if is_last or not index.entries:
+                settled = np.ones(len(table.conditions), bool)
+            else:
+                settled = self._settled(snapshot, stage, table, terms, waiting.values(), key.profile is not None)
+            start, unsettled = 0, list[int]()
+            for number, request in list(waiting.items()):
+                rows = range(start, start := start + len(request.probes))
+                if settled[rows.start : rows.stop].all():
+                    probes = zip(waiting.pop(number).probes, rows, strict=True)
+                    polls = [_poll(snapshot, probe, table, row, key.claim, quorate) for probe, row in probes]
+                    yield number, RecognitionResult(polls, terms, decide(polls, terms, self._fusion.network))
                 else:
-                    rows += own
+                    unsettled += rows
             if not waiting:
                 return
-            hearing = hearing.narrowed(rows)
+            search = search.narrowed(unsettled)
 
-    def _thresholds(self, sheet: ScoreTable, questions: Collection[RecognitionRequest]) -> Array:
-        """For each face and candidate."""
-        usual = np.repeat([q.rate or self._policy.identify_rate for q in questions], [len(q.probes) for q in questions])
-        own = np.array([[self._gallery.by_id[person].false_alarm_rate for person in row] for row in sheet.people])
-        return -np.log10(np.where(own > 0, own, usual[:, None]))
+    def _settled(
+        self,
+        snapshot: GallerySnapshot,
+        stage: CascadeStage,
+        table: ScoreTable,
+        terms: pb.Terms,
+        requests: Collection[RecognitionRequest],
+        calibrated: bool,
+    ) -> Array:
+        """Whether each face needs no more experts. None is settled unless every expert of the stage answered."""
+        if (is_complete := table.experts == stage.experts) and not stage.is_final:
+            scores = (self._fusion.merge(terms, table.experts, table)[0] - terms.location) / terms.decade
+            rates = [request.rate or self._policy.identify_rate for request in requests for _ in request.probes]
+            own = np.array([[snapshot.by_id[person].false_alarm_rate for person in row] for row in table.people])
+            thresholds = -np.log10(np.where(own > 0, own, np.array(rates)[:, None]))
+            return stage.settles(scores, thresholds, table.conditions, calibrated)
+        return np.full(len(table.conditions), is_complete)
 
-    def _answer(
-        self, question: RecognitionRequest, sheet: ScoreTable, rows: range, terms: pb.Terms, claim: str
-    ) -> RecognitionResult:
-        answering = set(self._experts).difference(terms.missing_experts)
-        quorate = has_quorum(answering, self._experts) and bool(sheet.experts or not self._gallery.by_id)
-        polls = [
-            self._poll(probe, sheet, row, claim, quorate) for probe, row in zip(question.probes, rows, strict=True)
-        ]
-        return RecognitionResult(polls, terms, decide(polls, terms, self._rules.network))
 
-    def _poll(self, probe: Probe, sheet: ScoreTable, row: int, claim: str, quorate: bool) -> pb.Poll:
-        poll = pb.Poll(decision_id=secrets.token_hex(12), box=probe.box, conditions=sheet.conditions[row].tolist())
-        poll.veto = probe.veto if quorate else pb.REASON_NO_QUORUM
-        if sheet.experts:
-            for person in map(self._gallery.by_id.__getitem__, sheet.people[row]):
-                poll.candidates.add(person_id=person.id, name=person.name, false_alarm_rate=person.false_alarm_rate)
-            poll.ballots.extend(ballots(sheet.experts, sheet.scores[row]))
-            if claim:
-                poll.claim = sheet.people[row].tolist().index(claim)
-        return poll
-
-    def _evidence(self, shared: _Round, experts: Sequence[str]) -> FeedbackStats:
-        if shared.camera is None:
-            return _untaught(tuple(experts))
-        return self._ledger.evidence(shared.camera, experts, shared.domain)
-
-    def _terms(self, shared: _Round, experts: tuple[str, ...], absent: Collection[str]) -> pb.Terms:
-        rate = self._policy.verify_rate if shared.claim else self._policy.identify_rate
-        terms = pb.Terms(gate=shared.gate, gate_version=self.gate.version, false_alarm_rate=rate)
-        if self._gallery.by_id:
-            terms.missing_experts.extend(expert for expert in self._experts if expert in absent)
-        if not experts:
-            return terms
-        trial = (
-            shared.site.trial if shared.site else self._gallery.assembly.trial(experts) if shared.with_trial else None
-        )
-        evidence = self._evidence(shared, experts)
-        terms.weights.extend(self._rules.weights(terms.gate, experts, evidence).tolist())
-        tail = self._tail(terms, experts, trial or self._no_trial)
-        if shared.claim:
-            tail = tail.for_claims(len(self._gallery.by_id))
-        terms.location, terms.decade = tail.location + evidence.caution * tail.decade, tail.decade
-        return terms
-
-    def _tail(self, terms: pb.Terms, experts: tuple[str, ...], trial: ImpostorScores) -> ImpostorTail:
-        if not (tail := trial.tails.get(key := (terms.gate, tuple(terms.weights), experts))):
-            if len(trial.tails) >= _TAILS_KEPT:
-                trial.tails.clear()
-            tail = trial.tails[key] = self._rules.tail(terms, experts, trial)
-        return tail
+def _poll(snapshot: GallerySnapshot, probe: Probe, table: ScoreTable, row: int, claim: str, quorate: bool) -> pb.Poll:
+    poll = pb.Poll(decision_id=secrets.token_hex(12), box=probe.box, conditions=table.conditions[row].tolist())
+    poll.veto = probe.veto if quorate else pb.REASON_NO_QUORUM
+    if table.experts:
+        for person in map(snapshot.by_id.__getitem__, table.people[row]):
+            poll.candidates.add(person_id=person.id, name=person.name, false_alarm_rate=person.false_alarm_rate)
+        poll.ballots.extend(ballots(table.experts, table.scores[row]))
+        if claim:
+            poll.claim = table.people[row].tolist().index(claim)
+    return poll

@@ -1,70 +1,94 @@
-"""The order in which experts are asked, and when the rest can no longer change a decision.
+"""The stages in which experts are asked, and the rule for stopping early.
 
-The order is by value for cost, and the margins are those beyond which the full committee all but never disagreed, both
-on held-out training people. Each stage has a threshold of its own, fitted for just its experts.
+The margins are those beyond which the full committee almost never disagreed, on held-out training people. Each stage
+has a threshold of its own, fitted for just its experts.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from facequorum.experts import Convnet, Embedding
+from facequorum.experts import Stage
 from facequorum.vision import CONDITIONS, Array
 
+from .index import Experts
 
-@dataclass(frozen=True)
-class Stage:
-    experts: tuple[str, ...]
-    above: float = np.inf
-    """A face is settled if its best score is this far above the threshold, and as far above the next,"""
-    below: float = np.inf
-    """or if it is clear and every score is this far below."""
-    lenient: bool = False
-    """Whether a small or turned face counts as clear, unless its camera is calibrated for such faces."""
-    glance: bool = False
-    final: bool = False
-    """Every face is settled, if all of these experts answer."""
-
-    def settles(self, scores: Array, thresholds: Array, conditions: Array, calibrated: bool) -> Array:
-        """For faces x candidates, whether each face is settled."""
-        ranked = np.sort(np.column_stack([scores, np.full(len(scores), -np.inf)]), axis=1)
-        best, lead = (scores - thresholds).max(1), ranked[:, -1] - ranked[:, -2]
-        short = (np.minimum(thresholds, _USUAL) - scores).min(1)
-        is_clear = conditions.clip(0) @ (_SHADE if self.lenient and not calibrated else _SHADE + _DISTANCE) < _CLEAR
-        return ((best >= self.above) & (lead >= _LEAD)) | ((short >= self.below) & is_clear)
-
-
-_USUAL = 2.0
-"""A higher threshold settles no more strangers: the other experts can add much to a score that is already good."""
-_LEAD, _CLEAR = 1.0, 2.2
-_SHADE, _DISTANCE = (
+MIN_SHARE = 0.01
+"""An expert to which the gate gives less of the weight than this is asked only for a full ballot."""
+_USUAL_THRESHOLD = 2.0
+"""A stricter threshold does not settle more strangers early: later experts can add much to a score that is good."""
+_MIN_LEAD = 1.0
+_MAX_DIFFICULTY = 2.2
+"""A face is clear if the weighted sum of its conditions is below this."""
+_POOR_LIGHT_OR_COVERED, _SMALL_OR_TURNED = (
     np.array([weights.get(condition, 0) for condition in CONDITIONS])
     for weights in (
         {"side_light": 2.5, "darkness": 2.5, "eyes_covered": 2, "mouth_covered": 1},
         {"smallness": 1, "yaw": 1},
     )
 )
-_NETWORKS, _QUICK = (Convnet.name, Embedding.name), ("eigenface", "fisherface", "svm")
-WITH_EMBEDDER = (
-    Stage(_NETWORKS, above=0.35, below=2.5, glance=True),
-    Stage(_NETWORKS, above=0.35, below=0.9),
-    Stage(_NETWORKS + _QUICK, above=0.15, below=0.3, lenient=True),
-)
-WITHOUT = (
-    Stage((Convnet.name,), above=0.8, glance=True),
-    Stage((Convnet.name, *_QUICK), above=0.3, below=0.8),
-)
-MIN_SHARE = 0.01
-"""An expert to which the gate gives less of the weight than this is asked only when everyone is."""
 
 
-def stages(experts: Sequence[str], shares: Mapping[str, float]) -> list[Stage]:
-    """The last is everyone. `shares` has each expert's usual share of the weight. One that it lacks is always asked."""
-    worthwhile = tuple(expert for expert, share in shares.items() if share >= MIN_SHARE)
-    plan = [
-        replace(stage, experts=tuple(e for e in experts if e in stage.experts or e not in shares))
-        for stage in (*(WITH_EMBEDDER if Embedding.name in experts else WITHOUT), Stage(worthwhile, final=True))
-        if any(expert in experts and expert in shares for expert in stage.experts)
-    ]
-    return [*plan, Stage(tuple(experts), final=True)]
+@dataclass(frozen=True)
+class CascadeStage:
+    through: Stage = Stage.LAST
+    """It asks the experts of this stage, and of earlier ones."""
+    above: float = np.inf
+    """A face is settled as known if its best score is this far above the threshold, and well ahead of the next."""
+    below: float = np.inf
+    """A clear face is settled as a stranger's if every score is this far below the threshold."""
+    lenient: bool = False
+    """Whether a small or turned face counts as clear, unless its camera is calibrated for such faces."""
+    glance: bool = False
+    """Whether the experts use only a single view of each face."""
+    for_calibrated: bool = True
+    """Whether calibrated cameras use it. Their footage may hold enrolled people, and one weak expert cannot tell those
+    from look-alikes well enough to set a threshold."""
+    experts: tuple[str, ...] = ()
+
+    @property
+    def is_final(self) -> bool:
+        """Whether every face is settled, if all of its experts answer."""
+        return self.through is Stage.LAST
+
+    def settles(self, scores: Array, thresholds: Array, conditions: Array, calibrated: bool) -> Array:
+        """Whether each face is settled, given scores and thresholds of faces x candidates."""
+        ranked = np.sort(np.column_stack([scores, np.full(len(scores), -np.inf)]), axis=1)
+        excess, lead = (scores - thresholds).max(1), ranked[:, -1] - ranked[:, -2]
+        shortfall = (np.minimum(thresholds, _USUAL_THRESHOLD) - scores).min(1)
+        weights = _POOR_LIGHT_OR_COVERED + (0 if self.lenient and not calibrated else _SMALL_OR_TURNED)
+        is_clear = conditions.clip(0) @ weights < _MAX_DIFFICULTY
+        return ((excess >= self.above) & (lead >= _MIN_LEAD)) | ((shortfall >= self.below) & is_clear)
+
+
+_WITH_PRETRAINED = (
+    CascadeStage(Stage.FIRST, above=0.35, below=2.5, glance=True),
+    CascadeStage(Stage.FIRST, above=0.35, below=0.9),
+    CascadeStage(Stage.SECOND, above=0.15, below=0.3, lenient=True),
+)
+_WITHOUT_PRETRAINED = (
+    CascadeStage(Stage.FIRST, above=0.8, glance=True, for_calibrated=False),
+    CascadeStage(Stage.SECOND, above=0.3, below=0.8),
+)
+
+
+def has_pretrained(experts: Experts) -> bool:
+    return any(kind.pretrained for kind in experts.values())
+
+
+def without_pretrained(experts: Experts) -> Experts:
+    return {name: kind for name, kind in experts.items() if not kind.pretrained}
+
+
+def plan(experts: Experts, shares: Mapping[str, float]) -> list[CascadeStage]:
+    """The stages in order. The last asks every expert.
+
+    `shares` has each expert's usual share of the gate's weight. An expert that is not in it is asked at every stage.
+    """
+    stages = []
+    for stage in (*(_WITH_PRETRAINED if has_pretrained(experts) else _WITHOUT_PRETRAINED), CascadeStage()):
+        known = {name for name, kind in experts.items() if name in shares and kind.stage <= stage.through}
+        if known := {name for name in known if not stage.is_final or shares[name] >= MIN_SHARE}:
+            stages.append(replace(stage, experts=tuple(e for e in experts if e in known or e not in shares)))
+    return [*stages, CascadeStage(experts=tuple(experts))]

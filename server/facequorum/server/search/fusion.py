@@ -1,7 +1,7 @@
-"""The committee's part of the background model, and the terms that it sets for a gallery and a camera."""
+"""The committee's part of the background model: how scores are weighted and summed, and how high strangers score."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,15 +10,14 @@ from facequorum.committee.feedback import FeedbackStats
 from facequorum.committee.gates import counted_weights, static_weights
 from facequorum.committee.merge import weigh
 from facequorum.committee.thresholds import ImpostorTail, camera_tail, stranger_tail
-from facequorum.experts import Arrays, Convnet, Embedding
+from facequorum.experts import Arrays
 from facequorum.v1 import committee_pb2 as pb
 from facequorum.vision import Array
 
+from .cascade import CascadeStage, has_pretrained, plan
+from .index import Experts
 from .scores import ImpostorScores, ScoreTable
 
-CAMERA_EFFECT, CAMERA_EFFECTS = 1.9, {Embedding.name: 0.2, Convnet.name: 0.8}
-"""How much higher an expert may score strangers who share a camera and a room with the gallery, in calibrated units.
-Set on Yale B's training people, with experts fitted on LFW alone."""
 _LAYERS = ("hidden_weights", "hidden_biases", "output_weights", "output_biases")
 
 
@@ -28,16 +27,17 @@ class FusionModel:
     accuracy: dict[str, float]
     """Each expert's rank-1 rate on people that it was not fitted on."""
     strangers: Sequence[ScoreTable]
-    """Background strangers' scores: shortlisted without the embedding expert, then with it if there was one."""
+    """Training strangers' scores: first with no pretrained expert, then with one if training had one."""
+    _cascades: dict[tuple[str, ...], list[CascadeStage]] = field(default_factory=dict, compare=False)
 
     def pack(self) -> Arrays:
         arrays = {name: getattr(self.network, name).astype(np.float32) for name in _LAYERS}
         arrays["experts"] = np.array(self.network.experts)
         arrays["accuracy"] = np.array([self.accuracy[expert] for expert in self.network.experts])
-        for index, sheet in enumerate(self.strangers):
-            arrays[f"strangers{index}_experts"] = np.array(sheet.experts)
-            arrays[f"strangers{index}_conditions"] = sheet.conditions.astype(np.float16)
-            arrays[f"strangers{index}_scores"] = sheet.scores.astype(np.float16)
+        for index, table in enumerate(self.strangers):
+            arrays[f"strangers{index}_experts"] = np.array(table.experts)
+            arrays[f"strangers{index}_conditions"] = table.conditions.astype(np.float16)
+            arrays[f"strangers{index}_scores"] = table.scores.astype(np.float16)
         return arrays
 
     @classmethod
@@ -56,37 +56,42 @@ class FusionModel:
         network = GatingNetwork(experts, *(arrays[name].astype(float) for name in _LAYERS))
         return cls(network, dict(zip(experts, arrays["accuracy"].tolist(), strict=True)), strangers)
 
-    def weights(self, gate: pb.GateKind, experts: Sequence[str], evidence: FeedbackStats) -> Array:
+    def weights(self, gate: pb.GateKind, experts: Sequence[str], feedback: FeedbackStats) -> Array:
         """The weights that `Terms` carries."""
         typical = float(np.median(list(self.accuracy.values())))
         accuracy = np.array([self.accuracy.get(expert, typical) for expert in experts])
         if gate == pb.GATE_KIND_COUNTED:
-            return counted_weights(accuracy, evidence.successes, evidence.trials)
-        return static_weights(accuracy) if gate == pb.GATE_KIND_STATIC else evidence.trust
+            return counted_weights(accuracy, feedback.successes, feedback.trials)
+        return static_weights(accuracy) if gate == pb.GATE_KIND_STATIC else feedback.trust
 
-    def shares(self, experts: Sequence[str]) -> dict[str, float]:
-        """Of the experts that the network knows, each one's share of the weight on the faces that suit it best."""
-        known = [expert for expert in experts if expert in self.network.experts]
-        terms = pb.Terms(gate=pb.GATE_KIND_NETWORK, weights=[1] * len(known))
-        weights = self.merge(terms, known, self._strangers(experts))[1]
-        return dict(zip(known, np.quantile(weights / weights.sum(1, keepdims=True), 0.9, 0).tolist(), strict=True))
+    def cascade(self, experts: Experts) -> list[CascadeStage]:
+        """The stages for these experts. Each one's share of the weight is taken on the faces that suit it best."""
+        if (key := tuple(experts)) not in self._cascades:
+            known = [expert for expert in experts if expert in self.network.experts]
+            terms = pb.Terms(gate=pb.GATE_KIND_NETWORK, weights=[1] * len(known))
+            weights = self.merge(terms, known, self._strangers(experts))[1]
+            shares = np.quantile(weights / weights.sum(1, keepdims=True), 0.9, 0).tolist()
+            self._cascades[key] = plan(experts, dict(zip(known, shares, strict=True)))
+        return self._cascades[key]
 
-    def tail(self, terms: pb.Terms, experts: Sequence[str], trial: ImpostorScores | None) -> ImpostorTail:
+    def tail(self, terms: pb.Terms, experts: Experts, impostors: ImpostorScores) -> ImpostorTail:
         """How high strangers score when these experts are merged with the gate and weights of these terms."""
-        merged, weights = self.merge(terms, experts, self._strangers(experts))
-        tried = self.merge(terms, experts, trial.sheet)[0].max(1) if trial and trial.sheet.scores.size else np.empty(0)
-        is_coarse = [expert == Convnet.name and Embedding.name not in experts for expert in experts]
-        convnet_share = float(weights.mean(0) @ is_coarse / weights.mean(0).sum())
-        if trial and trial.strangers and len(tried):
-            return camera_tail(merged.max(1), tried, trial.strangers, trial.erased, convnet_share)
-        same_camera_margin = weights.mean(0) @ [CAMERA_EFFECTS.get(expert, CAMERA_EFFECT) for expert in experts]
-        return stranger_tail(merged.max(1), tried, same_camera_margin, convnet_share)
+        names, table = list(experts), impostors.table
+        merged, weights = self.merge(terms, names, self._strangers(experts))
+        general, weights = merged.max(1), weights.mean(0)
+        own = self.merge(terms, names, table)[0].max(1) if table.scores.size else np.empty(0)
+        confused = [kind.confuses_look_alikes and not has_pretrained(experts) for kind in experts.values()]
+        look_alike_share = float(weights @ confused / weights.sum())
+        if impostors.strangers and len(own):
+            return camera_tail(general, own, impostors.strangers, impostors.erased, look_alike_share)
+        margin = weights @ [kind.same_camera_margin for kind in experts.values()]
+        return stranger_tail(general, own, margin, look_alike_share)
 
-    def merge(self, terms: pb.Terms, experts: Sequence[str], sheet: ScoreTable) -> tuple[Array, Array]:
+    def merge(self, terms: pb.Terms, experts: Sequence[str], table: ScoreTable) -> tuple[Array, Array]:
         """Each face's weighted sum for each candidate, and its weights."""
-        scores = sheet.of(experts)
-        weights = weigh(terms, self.network, experts, sheet.conditions, scores)
+        scores = table.of(experts)
+        weights = weigh(terms, self.network, experts, table.conditions, scores)
         return np.einsum("fe,fec->fc", weights, scores), weights
 
-    def _strangers(self, experts: Sequence[str]) -> ScoreTable:
-        return self.strangers[-1 if Embedding.name in experts else 0]
+    def _strangers(self, experts: Experts) -> ScoreTable:
+        return self.strangers[-1 if has_pretrained(experts) else 0]

@@ -1,142 +1,152 @@
-"""The gallery as the experts see it: who is in which column, on cameras in general and on each calibrated one."""
+"""What the experts hold: who is in which slot, for cameras in general and for each calibrated camera."""
 
-import threading
-import time
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Self
 
-import numpy as np
-
-from facequorum.experts import Background
+from facequorum.experts import Expert, ExpertSpec
 from facequorum.experts.adaptation.domains import Domain
-from facequorum.vision import CONDITIONS, Array, Portrait
+from facequorum.experts.matching.index import Entry
+from facequorum.vision import Array, Portrait
 
 from .pool import ExpertPool
-from .scores import ImpostorScores, ScoreTable
-from .search import SCOUTING, SHORTLIST, Search, SlotTable
+from .scores import ImpostorScores
 
 COHORT = 256
-"""The first people enrolled, one face of each, serve as other people in normalisation and in the trial."""
+"""One face of each of the first people enrolled is used in score normalisation, and to measure impostor scores."""
 
 Templates = Mapping[str, Array]
 """One person's, by expert."""
+Experts = Mapping[str, type[Expert]]
+"""Experts' classes, which hold their traits, by name."""
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class CameraProfile:
-    """A calibration that the experts have open. It serves its camera only while it has everyone, and a trial."""
+    """A camera's calibration, as the experts hold it."""
 
     key: str
     domains: Sequence[Domain]
-    missing: set[str]
-    trial: ImpostorScores | None = None
+    missing: frozenset[str]
+    """The people who have no up-to-date templates for this camera."""
+    impostors: ImpostorScores | None = None
 
 
+@dataclass(frozen=True, eq=False)
 class GalleryIndex:
-    """Hearings may run together, but a change must keep them out. `first_face` gives a person's earliest face."""
+    """One version of what the experts hold. It never changes, so a search can read it without a lock.
 
-    def __init__(self, pool: ExpertPool, background: Background, first_face: Callable[[str], Portrait]) -> None:
-        self.pool, self._first_face, self._synthesiser = pool, first_face, background.synthesiser
-        synthetic = len(background.sections["synthetic"])
-        self.seating = SlotTable(synthetic, [""] * synthetic)
-        self._cohort: dict[str, Portrait] = {}
-        self._trials: dict[tuple[str, ...], ImpostorScores] = {}
-        self._trying = threading.Lock()
-        self.sites: dict[str, CameraProfile] = {}
-        """By camera."""
-        self.on_brief: Callable[[str], None] = lambda expert: None
-        self.changed = 0.0
-        """When someone was last seated, by `time.monotonic`."""
+    A method that changes the experts gives the next version. Call those one at a time, and on the latest version.
+    """
 
-    def make_templates(self, people: Sequence[Sequence[Portrait]], experts: Collection[str]) -> list[Templates]:
-        albums = [[*faces, *self._synthesiser.synthesise(faces)] for faces in people]
-        made = self.pool.ask("make_templates", dict.fromkeys(experts if albums else (), (albums,)))
-        return [{expert: templates[index] for expert, templates in made.items()} for index in range(len(people))]
+    pool: ExpertPool
+    experts: Experts
+    synthetic: int
+    """How many slots, from the first, hold the synthetic faces."""
+    people: tuple[str, ...]
+    """By slot: a person's id, or "" for a synthetic face or an empty slot."""
+    awaited: tuple[str, ...] = ()
+    """The experts that cannot start yet, as their networks are still to be downloaded."""
+    version: int = 0
+    entries: Mapping[str, Entry] = field(default_factory=dict)
+    """By person, in order of enrolment."""
+    free: tuple[int, ...] = ()
+    missing: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """By expert, the people of whom it has no up-to-date template. An expert that is listed here is not asked."""
+    cohort: Mapping[str, Portrait] = field(default_factory=dict)
+    cohort_version: int = 0
+    """The last version that changed the templates, or the membership, of the first `COHORT` people."""
+    profiles: Mapping[str, CameraProfile] = field(default_factory=dict)
+    """By camera."""
 
-    def likeness(self, faces: Sequence[Portrait]) -> Array:
-        """Faces x faces, roughly, by the best expert that is up. With none, they are all taken to be alike."""
-        scouts = [expert for expert in self.pool.scans if self.pool.scans[expert] and expert in self.pool.up()]
-        best = sorted(scouts, key=lambda expert: -SCOUTING.get(expert, 1))[:1]
-        answers = self.pool.ask("likeness", dict.fromkeys(best, (faces,)))
-        return next(iter(answers.values()), np.full((len(faces),) * 2, np.inf))
+    @classmethod
+    def empty(cls, pool: ExpertPool, synthetic: int, awaited: Sequence[str] = ()) -> Self:
+        experts = {name: spec.kind for name, spec in pool.specs.items()}
+        return cls(pool, experts, synthetic, ("",) * synthetic, tuple(awaited))
 
-    def seat(self, people: Mapping[str, Templates]) -> None:
-        """Add people, or replace their templates."""
-        seating = self.seating
-        for person in people:
-            if person not in seating.columns:
-                if not seating.free:
-                    seating.free.append(len(seating.people))
-                    seating.people.append("")
-                seating.columns[person] = seating.free.pop()
-                seating.people[seating.columns[person]] = person
-        self.changed = time.monotonic()
-        for site in self.sites.values():
-            site.missing.update(people)
-        if people.keys() & self._cohort.keys():
-            self._trials.clear()
-        cohort = self._fill_cohort()
-        self.pool.ask("update", {e: (self.seats(people, e), cohort) for e in self.pool.scans})
+    def available(self) -> frozenset[str]:
+        """The experts that can be asked: those that are up, and have everyone's template."""
+        return self.pool.up().intersection(self.experts).difference(self.missing)
 
-    def unseat(self, person: str) -> None:
-        column = self.seating.columns.pop(person)
-        self.seating.people[column] = ""
-        self.seating.free.append(column)
-        if self._cohort.pop(person, None):
-            self._trials.clear()
-        for site in self.sites.values():
-            site.missing.discard(person)
-        cohort = {column: None} | self._fill_cohort()
-        self.pool.ask("update", dict.fromkeys(self.pool.scans, ({column: None}, cohort)))
+    def profile(self, camera: str) -> CameraProfile | None:
+        """The camera's calibration, if it is in force: it must have everyone's templates, and impostor scores."""
+        profile = self.profiles.get(camera)
+        return profile if profile and profile.impostors and not profile.missing else None
 
-    def brief(self, expert: str, people: Mapping[str, Templates]) -> None:
-        """Give the whole gallery to an expert that has just started."""
-        cohort = {self.seating.columns[person]: face for person, face in self._cohort.items()}
-        self.pool.ask("update", {expert: (dict.fromkeys(self.seating.free) | self.seats(people, expert), cohort)})
-        self.on_brief(expert)
+    @cached_property
+    def first_people(self) -> list[str]:
+        """Those who should be in the cohort."""
+        return list(islice(self.entries, COHORT))
 
-    def seats(self, people: Mapping[str, Templates], expert: str) -> dict[int, Array | None]:
-        return {self.seating.columns[person]: templates.get(expert) for person, templates in people.items()}
+    def by_entry(self, people: Mapping[str, Templates], experts: Collection[str]) -> dict[str, dict[Entry, Array]]:
+        """People's templates, in the form that the pool takes."""
+        return {e: {self.entries[person]: own[e] for person, own in people.items() if e in own} for e in experts}
 
-    def site(self, camera: str) -> CameraProfile | None:
-        """The camera's calibration, if it is in force."""
-        site = self.sites.get(camera)
-        return site if site and site.trial and not site.missing else None
+    def upsert(self, people: Mapping[str, Templates]) -> Self:
+        """Add people, or replace all their templates."""
+        version, entries, by_slot, free = self.version + 1, dict(self.entries), list(self.people), list(self.free)
+        for person in (person for person in people if person not in entries):
+            if free:
+                by_slot[slot := free.pop()] = person
+            else:
+                slot = len(by_slot)
+                by_slot.append(person)
+            entries[person] = Entry(slot, version)
+        profiles = {camera: replace(p, missing=p.missing.union(people)) for camera, p in self.profiles.items()}
+        index = replace(self, version=version, entries=entries, people=tuple(by_slot), free=tuple(free))
+        return replace(index.send(people, self.experts), profiles=profiles)._note_cohort_change(people, index)
 
-    def hear(self, faces: Sequence[Portrait], **terms: Any) -> Search:
-        return Search(self.pool, self.seating, list(faces), _conditions(faces), **terms)
+    def send(self, people: Mapping[str, Templates], experts: Collection[str], pool: ExpertPool | None = None) -> Self:
+        """Give these experts their templates of people who have slots, and note any that are missing."""
+        (pool or self.pool).upsert(self.by_entry(people, experts))
+        missing = dict(self.missing)
+        for expert in experts:
+            lacked = missing.pop(expert, frozenset()).difference(people)
+            if lacked := lacked.union(person for person, own in people.items() if expert not in own):
+                missing[expert] = lacked
+        return replace(self, missing=missing)
 
-    def poll(self, faces: Sequence[Portrait], site: str = "", length: int = SHORTLIST) -> ScoreTable:
-        """Every expert's scores, on one shortlist for each face."""
-        return self.hear(faces, site=site, length=length).consult(self.pool.scans)
+    def remove(self, people: Collection[str]) -> Self:
+        """Those who have no slot are passed over."""
+        entries, by_slot = dict(self.entries), list(self.people)
+        if not (removed := [entries.pop(person) for person in people if person in entries]):
+            return self
+        for entry in removed:
+            by_slot[entry.slot] = ""
+        self.pool.remove(removed)
+        return replace(
+            self,
+            version=self.version + 1,
+            entries=entries,
+            people=tuple(by_slot),
+            free=(*self.free, *(entry.slot for entry in removed)),
+            missing={e: rest for e, lacked in self.missing.items() if (rest := lacked.difference(people))},
+            cohort={person: face for person, face in self.cohort.items() if person in entries},
+            profiles={camera: replace(p, missing=p.missing.difference(people)) for camera, p in self.profiles.items()},
+        )._note_cohort_change(people, self)
 
-    def trial(self, experts: Sequence[str] = ()) -> ImpostorScores:
-        """The cohort's faces, each scored as a stranger to everyone else, by these experts or else by all.
+    def with_cohort(self, faces: Mapping[str, Portrait]) -> Self:
+        """Record new cohort members. The caller then sends them to the pool, which is slow, and needs no lock."""
+        return replace(self, cohort={**self.cohort, **{p: face for p, face in faces.items() if p in self.entries}})
 
-        A few experts that scan can hold their own trial in a small part of the time.
-        """
-        size, up = len(self.seating.columns), self.pool.up()
-        asked = tuple(experts) if all(self.pool.scans[expert] for expert in experts) else ()
-        if (held := self._trials.get(asked)) and held.fits(size, up.intersection(asked or up)):
-            return held
-        with self._trying:
-            if self._trials.get(asked) is held:
-                people = list(self._cohort) if size > 1 else []
-                columns = np.array([self.seating.columns[person] for person in people])
-                conditions = _conditions([self._cohort[person] for person in people])
-                hearing = Search(self.pool, self.seating, columns, conditions, trial=True)
-                self._trials[asked] = ImpostorScores(hearing.consult(asked or self.pool.scans).anonymous(), size)
-            return self._trials[asked]
+    def with_profile(self, camera: str, profile: CameraProfile | None) -> Self:
+        others = {name: each for name, each in self.profiles.items() if name != camera}
+        return replace(self, profiles=others | {camera: profile} if profile else others)
 
-    def _fill_cohort(self) -> dict[int, Portrait | None]:
-        joining = {p: self._first_face(p) for p in islice(self.seating.columns, len(self._cohort), COHORT)}
-        self._cohort |= joining
-        if joining:
-            self._trials.clear()
-        return {self.seating.columns[person]: face for person, face in joining.items()}
+    def add_expert(self, spec: ExpertSpec) -> Self:
+        """The new expert lacks everyone's template. No camera's profile is in force, as none was fitted for it."""
+        self.pool.add(spec)
+        name = spec.kind.name
+        return replace(
+            self,
+            experts={**self.experts, name: spec.kind},
+            awaited=tuple(other for other in self.awaited if other != name),
+            missing={**self.missing, name: frozenset(self.entries)} if self.entries else {},
+            profiles={camera: replace(profile, impostors=None) for camera, profile in self.profiles.items()},
+        )
 
-
-def _conditions(faces: Sequence[Portrait]) -> Array:
-    return np.reshape([face.conditions.vector() for face in faces], (len(faces), len(CONDITIONS)))
+    def _note_cohort_change(self, people: Collection[str], holding_them: "GalleryIndex") -> Self:
+        is_affected = not set(holding_them.first_people).isdisjoint(people)
+        return replace(self, cohort_version=self.version) if is_affected else self

@@ -1,32 +1,148 @@
-"""The experts' benches, wherever they run."""
+"""The calls that the server makes to the experts, wherever those run."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
-from facequorum.experts import Expert, Matcher
-from facequorum.vision import Portrait
+from facequorum.experts import Expert, ExpertSpec
+from facequorum.experts.matching.index import Candidates, Entry, Query
+from facequorum.experts.matching.matcher import CameraModel, Matcher, Outdated, Probes
+from facequorum.vision import Array, Portrait
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
-class ExpertPool(Protocol):
-    scans: Mapping[str, bool]
-    """Every expert, and whether it can score a whole gallery."""
+class Failure(Enum):
+    """Why an expert gave no result."""
 
-    def ask(self, method: str, arguments: Mapping[str, tuple[Any, ...]]) -> dict[str, Any]:
-        """Call a `Matcher` method on each expert named, with its own arguments. Gives the answers that came."""
+    NO_REPLICA = auto()
+    LATE = auto()
+    DIED = auto()
+    RAISED = auto()
+    OUTDATED = auto()
+    """The gallery changed under the call. The expert itself is well."""
+
+
+Replies = dict[str, T | Failure]
+"""A result or a failure for every expert that was asked."""
+
+
+@dataclass(frozen=True)
+class Call(Generic[T]):
+    """One of `Matcher`'s methods, with its arguments."""
+
+    method: Callable[..., T]
+    arguments: tuple[Any, ...]
+    items: int
+    """How many faces or templates it works on, which sets its deadline."""
+
+
+def _call(items: int, method: Callable[Concatenate[Matcher, P], T], *arguments: P.args, **_: P.kwargs) -> Call[T]:
+    return Call(method, arguments, items)
+
+
+class ExpertPool(ABC):
+    """A request goes to one replica of each expert, and gives `Replies`.
+
+    A change goes to every replica, and gives nothing: one that misses a change is not asked again until it has it.
+    A `background` call runs beside the others and not ahead of them, so that recognition does not queue behind it.
+    """
+
+    def __init__(self, specs: Mapping[str, ExpertSpec]) -> None:
+        self.specs = specs
+
+    @abstractmethod
+    def up(self) -> frozenset[str]:
+        """The experts that have a replica to ask."""
+
+    @abstractmethod
+    def request(self, calls: Mapping[str, Call[T]], background: bool = False) -> Replies[T]: ...
+
+    @abstractmethod
+    def change(self, calls: Mapping[str, Call[None]], background: bool = False) -> None: ...
+
+    def add(self, spec: ExpertSpec) -> None:
+        """Take on another expert while running."""
+        self.specs = {**self.specs, spec.kind.name: spec}
+
+    def make_templates(self, experts: Collection[str], people: Sequence[Sequence[Portrait]]) -> Replies[list[Array]]:
+        call = _call(sum(map(len, people)), Matcher.make_templates, people)
+        return self.request(dict.fromkeys(experts, call), background=True)
+
+    def similarity(self, expert: str, faces: Sequence[Portrait]) -> Array | Failure:
+        return self.request({expert: _call(len(faces), Matcher.similarity, faces)}, background=True)[expert]
+
+    def scan(
+        self, glanced: Mapping[str, Array | None], probes: Probes, query: Query, glance: bool, background: bool
+    ) -> Replies[Candidates]:
+        """`glanced` has each expert to ask, with the features from its glance at these probes, if it has had one."""
+        calls = {e: _call(len(probes), Matcher.scan, probes, query, glance, rows) for e, rows in glanced.items()}
+        return self.request(calls, background)
+
+    def rescore(
+        self, scans: Mapping[str, Candidates], shortlists: Array, query: Query, background: bool
+    ) -> Replies[Array]:
+        calls = {
+            expert: _call(len(shortlists), Matcher.rescore, scan.features, scan.cohort_means, shortlists, query)
+            for expert, scan in scans.items()
+        }
+        return self.request(calls, background)
+
+    def score(
+        self, experts: Collection[str], probes: Probes, shortlists: Array, query: Query, background: bool
+    ) -> Replies[Array]:
+        call = _call(len(probes), Matcher.score, probes, shortlists, query)
+        return self.request(dict.fromkeys(experts, call), background)
+
+    def upsert(self, templates: Mapping[str, Mapping[Entry, Array]], profile: str = "") -> None:
+        self.change({e: _call(len(own), Matcher.upsert, own, profile) for e, own in templates.items() if own})
+
+    def remove(self, people: Sequence[Entry]) -> None:
+        self.change(dict.fromkeys(self.specs, _call(len(people), Matcher.remove, people)))
+
+    def add_to_cohort(self, faces: Mapping[Entry, Portrait]) -> None:
+        self.change(dict.fromkeys(self.specs, _call(len(faces), Matcher.add_to_cohort, faces)), background=True)
+
+    def open_profile(self, expert: str, profile: str, model: CameraModel) -> None:
+        self.change({expert: _call(len(model.normaliser.cohort_features), Matcher.open_profile, profile, model)})
+
+    def close_profile(self, profile: str) -> None:
+        self.change(dict.fromkeys(self.specs, _call(1, Matcher.close_profile, profile)))
+
+
+class LocalPool(ExpertPool):
+    """Experts in this process, for training and evaluation. An expert's error is raised to the caller."""
+
+    def __init__(
+        self,
+        specs: Mapping[str, ExpertSpec],
+        synthetic: Sequence[Portrait],
+        build: Callable[[ExpertSpec], Expert] = ExpertSpec.build,
+    ) -> None:
+        super().__init__({})
+        self._synthetic, self._build, self._matchers = synthetic, build, dict[str, Matcher]()
+        for spec in specs.values():
+            self.add(spec)
+
+    def add(self, spec: ExpertSpec) -> None:
+        self._matchers[spec.kind.name] = Matcher(self._build(spec), self._synthetic)
+        super().add(spec)
 
     def up(self) -> frozenset[str]:
-        """The experts that can be asked now."""
+        return frozenset(self.specs)
 
+    def request(self, calls: Mapping[str, Call[T]], background: bool = False) -> Replies[T]:
+        replies: Replies[T] = {}
+        for expert, call in calls.items():
+            try:
+                replies[expert] = call.method(self._matchers[expert], *call.arguments)
+            except Outdated:
+                replies[expert] = Failure.OUTDATED
+        return replies
 
-class LocalPool:
-    """Benches in this process, for training and evaluation."""
-
-    def __init__(self, experts: Mapping[str, Expert], synthetic: Sequence[Portrait]) -> None:
-        self.scans: Mapping[str, bool] = {name: expert.scans for name, expert in experts.items()}
-        self._benches = {name: Matcher(expert, synthetic) for name, expert in experts.items()}
-
-    def up(self) -> frozenset[str]:
-        return frozenset(self.scans)
-
-    def ask(self, method: str, arguments: Mapping[str, tuple[Any, ...]]) -> dict[str, Any]:
-        return {name: getattr(self._benches[name], method)(*values) for name, values in arguments.items()}
+    def change(self, calls: Mapping[str, Call[None]], background: bool = False) -> None:
+        for expert, call in calls.items():
+            call.method(self._matchers[expert], *call.arguments)

@@ -1,89 +1,135 @@
-"""Faces put to the experts, a few experts at a time."""
+"""One 1:N search for a batch of faces, to which more experts can be added stage by stage."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import numpy as np
 
-from facequorum.experts import Convnet, Embedding
-from facequorum.experts.matching.index import Probes
-from facequorum.vision import Array
+from facequorum.experts.matching.index import Candidates, Query
+from facequorum.experts.matching.matcher import Probes
+from facequorum.vision import CONDITIONS, Array, Portrait
 
-from .pool import ExpertPool
+from .index import GalleryIndex
+from .pool import Failure, Replies
 from .scores import ScoreTable
 
+T = TypeVar("T")
+
 SHORTLIST = 16
-SYNTHETIC_RIVALS = 8
-"""Synthetic faces added to a shortlist, from which the slow experts take a probe's level."""
-SCOUTING = {Embedding.name: 8.0, Convnet.name: 4.0}
-"""Weights in drawing up a shortlist, where not 1."""
+SYNTHETIC_COHORT = 8
+"""This many synthetic faces are added to a shortlist, as a cohort for the experts that cannot scan."""
 
 
-@dataclass(frozen=True)
-class SlotTable:
-    """Who is in which column. The first columns are the synthetic faces."""
-
-    synthetic: int
-    people: list[str]
-    columns: dict[str, int] = field(default_factory=dict)
-    """In order of enrolment."""
-    free: list[int] = field(default_factory=list)
+def conditions_of(faces: Sequence[Portrait]) -> Array:
+    return np.reshape([face.conditions.vector() for face in faces], (len(faces), len(CONDITIONS)))
 
 
 @dataclass(frozen=True)
 class Search:
-    """The gallery must keep still until it is over. A person claimed is always on the shortlist."""
+    """The experts that scan choose a shortlist for each face, and the others score only that."""
 
-    pool: ExpertPool
-    seating: SlotTable
+    index: GalleryIndex
     probes: Probes
     conditions: Array
-    site: str = ""
+    profile: str = ""
+    in_cohort: bool = False
+    background: bool = False
+    """Whether nobody is waiting at a camera for it, so that it should give way to other searches."""
     trust: Mapping[str, float] = field(default_factory=dict)
     claim: str = ""
+    """A person who must be on the shortlist."""
+    excluded: Collection[str] = ()
+    """People who must not be."""
     length: int = SHORTLIST
-    trial: bool = False
-    scanned: dict[str, Array] = field(default_factory=dict)
-    """Each face's scores for every column, by the experts that have been asked."""
-    glanced: dict[str, Array] = field(default_factory=dict)
-    """Each face's features, by the experts that have had only a first look."""
+    failures: dict[str, Failure] = field(default_factory=dict)
+    """The experts that were asked, and gave no result."""
+    _scans: dict[str, Candidates] = field(default_factory=dict)
+    _glanced: set[str] = field(default_factory=set)
+    """The experts whose scan used only a glance."""
 
     def narrowed(self, rows: Sequence[int]) -> "Search":
-        """The same hearing, to go on for only some of the faces."""
-        scanned, glanced = (
-            {expert: own[rows] for expert, own in each.items()} for each in (self.scanned, self.glanced)
-        )
-        probes = [self.probes[row] for row in rows]
-        return replace(self, probes=probes, conditions=self.conditions[rows], scanned=scanned, glanced=glanced)
+        """The same search, to be continued for only some of the faces."""
+        scans = {
+            expert: Candidates(slots if len(slots) == 1 else slots[rows], *(part[rows] for part in parts))
+            for expert, (slots, *parts) in self._scans.items()
+        }
+        probes: Probes = [self.probes[row] for row in rows]  # type: ignore[assignment]
+        return replace(self, probes=probes, conditions=self.conditions[rows], _scans=scans)
 
-    def consult(self, experts: Collection[str], glance: bool = False) -> ScoreTable:
+    def run(self, experts: Collection[str], glance: bool = False) -> ScoreTable:
         """The scores of those of `experts` that answer. None scans twice, except to follow up a `glance`."""
-        if not (len(self.probes) and self.seating.columns):
+        if not (len(self.probes) and self.index.entries):
             return ScoreTable.blank(self.conditions)
-        scouts = [e for e in experts if self.pool.scans[e] and (e in self.glanced or e not in self.scanned)]
-        if glance:
-            for expert, answer in self.pool.ask("glance", dict.fromkeys(scouts, (self.probes, self.site))).items():
-                self.scanned[expert], self.glanced[expert] = answer
-        elif scouts:
-            asked = {expert: (self.probes, self.site, self.glanced.pop(expert, None), self.trial) for expert in scouts}
-            self.scanned.update(self.pool.ask("scan", asked))
-        if not (scanned := {expert: self.scanned[expert] for expert in experts if expert in self.scanned}):
+        if not (scans := self._scan([e for e in experts if self.index.experts[e].scans], glance)):
             return ScoreTable.blank(self.conditions)
-        rank = sum(SCOUTING.get(e, 1.0) * self.trust.get(e, 1.0) * scores for e, scores in scanned.items())
-        assert isinstance(rank, np.ndarray)
-        rank[:, self.seating.free] = -np.inf
-        if self.claim:
-            rank[:, self.seating.columns[self.claim]] = np.inf
-        synthetic = self.seating.synthetic
-        listed = synthetic + _best(rank[:, synthetic:], min(self.length, len(self.seating.columns)))
-        scores = {expert: _take(row, listed) for expert, row in scanned.items()}
-        if slow := [expert for expert in experts if not self.pool.scans[expert]]:
-            with_rivals = np.hstack([listed, _best(rank[:, :synthetic], SYNTHETIC_RIVALS)])
-            answers = self.pool.ask("score", dict.fromkeys(slow, (self.probes, with_rivals, self.site)))
-            scores |= {expert: row[:, : listed.shape[1]] for expert, row in answers.items()}
-        answered = tuple(expert for expert in self.pool.scans if expert in scores)
-        people = np.array([[self.seating.people[column] for column in row] for row in listed.tolist()], object)
+        slots, tables = self._align(scans)
+        rank, synthetic = self._rank(scans, tables), self.index.synthetic
+        if not (listed := self._shortlist(slots, rank)).size:
+            return ScoreTable.blank(self.conditions)
+        scores, shortlists = {expert: _take(table, listed) for expert, table in tables.items()}, slots[listed]
+        # In a large gallery, someone on the shortlist may not have been among an expert's own best candidates.
+        if incomplete := {expert: scans[expert] for expert, own in scores.items() if np.isnan(own).any()}:
+            scores |= self._results(self.index.pool.rescore(incomplete, shortlists, self._query, self.background))
+        if slow := [expert for expert in experts if not self.index.experts[expert].scans]:
+            with_cohort = np.hstack([shortlists, _best(rank[:, :synthetic], SYNTHETIC_COHORT)])
+            replies = self.index.pool.score(slow, self.probes, with_cohort, self._query, self.background)
+            scores |= {expert: own[:, : listed.shape[1]] for expert, own in self._results(replies).items()}
+        if not (answered := tuple(e for e in self.index.experts if e in scores and e not in self.failures)):
+            return ScoreTable.blank(self.conditions)
+        people = np.array([[self.index.people[slot] for slot in row] for row in shortlists.tolist()], object)
         return ScoreTable(answered, self.conditions, people, np.stack([scores[e] for e in answered], 1))
+
+    @property
+    def _query(self) -> Query:
+        return Query(self.index.version, self.profile, self.in_cohort)
+
+    def _results(self, replies: Replies[T]) -> dict[str, T]:
+        self.failures.update({expert: reply for expert, reply in replies.items() if isinstance(reply, Failure)})
+        return {expert: reply for expert, reply in replies.items() if not isinstance(reply, Failure)}
+
+    def _scan(self, experts: Sequence[str], glance: bool) -> dict[str, Candidates]:
+        asked = {
+            expert: self._scans.pop(expert).features if expert in self._scans else None
+            for expert in experts
+            if expert not in self.failures and (expert not in self._scans or (expert in self._glanced and not glance))
+        }
+        if asked:
+            replies = self.index.pool.scan(asked, self.probes, self._query, glance, self.background)
+            self._scans.update(self._results(replies))
+            (self._glanced.update if glance else self._glanced.difference_update)(asked)
+        return {expert: self._scans[expert] for expert in experts if expert in self._scans}
+
+    def _align(self, scans: Mapping[str, Candidates]) -> tuple[Array, dict[str, Array]]:
+        """Every slot that any scan returned, and each expert's scores for those: NaN where it returned none."""
+        claimed = [[self.index.entries[self.claim].slot]] if self.claim else []
+        slots, tables = np.unique(np.concatenate([*(scan.slots.ravel() for scan in scans.values()), *claimed])), {}
+        for expert, scan in scans.items():
+            if scan.slots.shape == (1, len(slots)):
+                tables[expert] = scan.scores
+            else:
+                tables[expert] = np.full((len(self.probes), len(slots)), np.nan, np.float32)
+                np.put_along_axis(tables[expert], np.searchsorted(slots, scan.slots), scan.scores, 1)
+        return slots, tables
+
+    def _rank(self, scans: Mapping[str, Candidates], tables: Mapping[str, Array]) -> Array:
+        """A weighted sum. A score that an expert did not return counts as the lowest one that it did."""
+        rank = np.zeros_like(next(iter(tables.values())))
+        for expert, table in tables.items():
+            if table is not scans[expert].scores:
+                lowest = scans[expert].scores[:, self.index.synthetic :].min(1, keepdims=True, initial=0)
+                table = np.where(np.isnan(table), lowest, table)
+            rank += self.index.experts[expert].shortlist_weight * self.trust.get(expert, 1.0) * table
+        return rank
+
+    def _shortlist(self, slots: Array, rank: Array) -> Array:
+        """For each face, positions in `slots`, the best first."""
+        eligible = np.arange(self.index.synthetic, len(slots))
+        if excluded := [self.index.entries[person].slot for person in self.excluded if person in self.index.entries]:
+            eligible = eligible[~np.isin(slots[eligible], excluded)]
+        if self.claim:
+            rank[:, np.searchsorted(slots, self.index.entries[self.claim].slot)] = np.inf
+        return eligible[_best(rank[:, eligible], min(self.length, len(eligible)))] if len(eligible) else eligible
 
 
 def _take(table: Array, columns: Array) -> Array:

@@ -14,8 +14,9 @@ from .schema import audit
 
 OWNER, SERVER, OPERATOR = "owner", "server", "operator"
 """Actors that are no key: the admin's token, the server itself, and a command that opens the database directly."""
-ERASURES = ("forgot", "expired")
-CHANGES = ("enrolled", "updated", "restored", *ERASURES)
+ENROLLED, UPDATED, RESTORED, FORGOT, EXPIRED = "enrolled", "updated", "restored", "forgot", "expired"
+ERASURES = (FORGOT, EXPIRED)
+CHANGES = (ENROLLED, UPDATED, RESTORED, *ERASURES)
 """The actions that change the gallery."""
 _LATEST_CHANGE = f"SELECT number FROM audit WHERE action IN {CHANGES} ORDER BY number DESC LIMIT 1"
 
@@ -30,11 +31,10 @@ class Entry:
     subject: str
 
 
-def record(db: sa.Connection, actor: str, action: str, subject: str = "") -> int:
-    """Call it in the transaction that does the deed, during the database's turn, so that numbers rise with time."""
+def record(db: sa.Connection, actor: str, action: str, subject: str = "") -> None:
+    """Call it in the transaction that makes the change, with the writer lock held, so that numbers rise in order."""
     number = last_number(db) + 1
     db.execute(audit.insert(), vars(Entry(number, secrets.token_hex(12), time.time(), actor or OWNER, action, subject)))
-    return number
 
 
 def last_number(db: sa.Connection) -> int:
@@ -54,5 +54,5 @@ class AuditLog:
         return self._database.number(_LATEST_CHANGE)
 
     def record(self, actor: str, action: str, subject: str = "") -> None:
-        with self._database.turn(), self._database.transaction() as db:
+        with self._database.writer_lock(), self._database.transaction() as db:
             record(db, actor, action, subject)

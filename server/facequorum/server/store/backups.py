@@ -33,7 +33,10 @@ def back_up(database: Database, file: Path) -> int:
     """Gives the number of people. Changes wait meanwhile, so the file holds nobody forgotten before it was finished."""
     if file.exists():
         raise ServiceError(Code.INVALID_REQUEST, f"{file} exists already, and a backup never overwrites.")
-    with tempfile.TemporaryDirectory(prefix=".facequorum-", dir=file.parent) as scratch, database.turn(patient=True):
+    with (
+        tempfile.TemporaryDirectory(prefix=".facequorum-", dir=file.parent) as scratch,
+        database.writer_lock(patient=True),
+    ):
         with closing(Database(Path(scratch, "db"))) as copy:
             with database.snapshot() as source, copy.transaction() as target:
                 for table in metadata.sorted_tables:
@@ -53,7 +56,7 @@ def restore(database: Database, file: Path, replace: bool) -> Restored:
     with (
         tempfile.TemporaryDirectory(prefix="facequorum-") as scratch,
         closing(_open_copy(file, Path(scratch, "db"))) as backup,
-        database.turn(patient=True),
+        database.writer_lock(patient=True),
     ):
         with backup.transaction() as source, database.transaction() as target:
             if (present := _count(target, people)) and not replace:

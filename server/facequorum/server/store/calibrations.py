@@ -3,14 +3,13 @@
 import io
 import secrets
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 
 import numpy as np
 import sqlalchemy as sa
-from more_itertools import sliced
 
-from facequorum.vision import Array
+from facequorum.experts import Arrays
 
 from .database import Database
 from .schema import calibration_faces as faces
@@ -18,7 +17,10 @@ from .schema import calibration_models as models
 from .schema import calibration_templates as templates
 from .schema import calibrations
 
-Arrays = Mapping[str, Array]
+DOMAINS, IMPOSTORS = "domains", "trial"
+"""The stored names of a calibration's parts."""
+ADAPTATION, NORMALISER = "adaptation", "furniture"
+"""Each expert has these two, as EXPERT/PART."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,18 @@ class StoredFace:
     """An enrolled person whom it may just be. Nothing is fitted on such a face, and it is erased with them."""
 
 
+@dataclass(frozen=True)
+class CameraData:
+    """What one camera's calibration holds about one person."""
+
+    camera: str
+    templates: Arrays
+    faces: list[StoredFace]
+    """Faces in the footage that resemble them."""
+
+
 class CalibrationStore:
-    """Write during the database's turn."""
+    """Write with the writer lock held."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -52,6 +64,20 @@ class CalibrationStore:
         count = sa.select(sa.func.count()).where(faces.c.camera == calibrations.c.camera).scalar_subquery()
         with self._database.snapshot() as db:
             return {row.camera: Summary(*row) for row in db.execute(sa.select(calibrations, count).order_by("camera"))}
+
+    def revision(self, camera: str) -> str | None:
+        with self._database.snapshot() as db:
+            return db.scalar(sa.select(calibrations.c.revision).where(calibrations.c.camera == camera))
+
+    def about(self, person_id: str) -> list[CameraData]:
+        with self._database.snapshot() as db:
+            rows = db.execute(templates.select().where(templates.c.person_id == person_id))
+            own = {row.camera: dict(_unpack(row.data)) for row in rows}
+            alike = db.execute(faces.select().where(faces.c.resembles == person_id).order_by(faces.c.number)).all()
+        return [
+            CameraData(camera, own.get(camera, {}), [StoredFace(*row[1:]) for row in alike if row.camera == camera])
+            for camera in sorted({*own, *(row.camera for row in alike)})
+        ]
 
     def put(self, camera: str, kept: Sequence[StoredFace], created: float = 0, failure: str = "") -> None:
         """Start afresh with these faces."""
@@ -101,13 +127,19 @@ class CalibrationStore:
             if rows:
                 db.execute(templates.insert().values(camera=camera), rows)
 
-    def templates(self, camera: str, people: Sequence[str], batch_size: int = 100) -> Iterator[dict[str, Arrays]]:
-        """A few people at a time. An expert's template is read only when it is asked for."""
-        for batch in sliced(people, batch_size):
-            wanted = templates.c.camera == camera, templates.c.person_id.in_(batch)
-            with self._database.snapshot() as db:
-                rows = db.execute(sa.select(templates.c.person_id, templates.c.data).where(*wanted)).all()
-            yield {person: _unpack(data) for person, data in rows}
+    def templates(self, camera: str, revision: str, samples: Mapping[str, int]) -> dict[str, Arrays]:
+        """By person, the templates of that revision which were made from as many samples as they have now."""
+        query = (
+            sa.select(templates)
+            .join(calibrations)
+            .where(
+                templates.c.camera == camera, calibrations.c.revision == revision, templates.c.person_id.in_(samples)
+            )
+        )
+        with self._database.snapshot() as db:
+            return {
+                row.person_id: _unpack(row.data) for row in db.execute(query) if row.samples == samples[row.person_id]
+            }
 
 
 def _pack(arrays: Arrays) -> bytes:

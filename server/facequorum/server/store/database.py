@@ -34,7 +34,7 @@ class Database:
         self._turn, self._turns_held = threading.RLock(), 0
         self._place, self._journal_is_empty = place, self.shared
         self._engine = _postgres(place) if isinstance(place, str) else _sqlite(place)
-        with self.turn(patient=True), self.transaction() as db:
+        with self.writer_lock(patient=True), self.transaction() as db:
             migrate(db)
 
     @contextmanager
@@ -58,7 +58,7 @@ class Database:
             return next((row[0] for row in cursor.fetchall()), 0)
 
     @contextmanager
-    def turn(self, patient: bool = False) -> Iterator[None]:
+    def writer_lock(self, patient: bool = False) -> Iterator[None]:
         """The sole right to change people and keys, among all threads, gateways and commands. Re-entrant."""
         with self._turn, nullcontext() if self._turns_held else self._turn_among_processes(patient):
             self._turns_held += 1

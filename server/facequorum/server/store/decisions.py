@@ -1,8 +1,8 @@
-"""Recent decisions, which hold scores and no picture, and the lessons drawn from feedback on them."""
+"""Recent decisions, which hold scores and no picture, and the feedback on them."""
 
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 
 import sqlalchemy as sa
@@ -66,17 +66,12 @@ class DecisionStore:
         with self._database.transaction() as db:
             db.execute(decisions.update().where(decisions.c.id == decision_id).values(named=named))
 
-    def set_truth(self, decision_id: str, person_id: str | None) -> None:
-        self.flush()
-        reviewed = explanations.update().where(explanations.c.decision_id == decision_id)
-        with self._database.transaction() as db:
-            db.execute(reviewed.values(reviewed=True, truth=person_id))
-
-    def flush(self) -> None:
+    def flush(self, is_enrolled: Callable[[str], bool]) -> None:
+        """Write the records that wait, with a blank in place of the id of anyone who is no longer enrolled."""
         with self._flushing:
             with self._lock:
-                records = list(self._unwritten.values())
-            if not records:
+                waiting = list(self._unwritten.values())
+            if not (records := [_blanked(record, is_enrolled) for record in waiting]):
                 return
             again, self._in_doubt = self._in_doubt, True
             with self._database.transaction() as db:
@@ -91,24 +86,44 @@ class DecisionStore:
                 for record in records:
                     del self._unwritten[record.id]
 
+    def blank(self, person_ids: Collection[str]) -> None:
+        for person_id in person_ids:
+            with self._database.transaction() as db:
+                blank_decisions(db, person_id)
+
     def expire(self) -> None:
         newest_too_many = sa.select(decisions.c.time).order_by(decisions.c.time.desc()).offset(MAX_KEPT).limit(1)
         with self._database.transaction() as db:
             cut = max(time.time() - LIFE, db.scalar(newest_too_many) or 0)
             db.execute(decisions.delete().where(decisions.c.time <= cut))
 
-    def put_lesson(self, record: Record, lesson: FeedbackRecord) -> None:
-        """Replaces any earlier lesson from the same decision."""
+    def put_feedback(self, record: Record, feedback: FeedbackRecord, truth: str | None) -> None:
+        """Replaces any earlier feedback on the same decision. `truth` is a person's id, or None for a stranger."""
+        reviewed = explanations.update().where(explanations.c.decision_id == record.id)
         ours = lessons.c.camera == record.camera
         latest = sa.select(lessons.c.decision_id).where(ours).order_by(lessons.c.time.desc()).limit(WINDOW)
         with self._database.transaction() as db:
             db.execute(lessons.delete().where(lessons.c.decision_id == record.id))
-            db.execute(lessons.insert().values(decision_id=record.id, camera=record.camera, **asdict(lesson)))
+            db.execute(lessons.insert().values(decision_id=record.id, camera=record.camera, **asdict(feedback)))
+            db.execute(reviewed.values(reviewed=True, truth=truth))
             db.execute(lessons.delete().where(ours, lessons.c.decision_id.not_in(latest)))
 
-    def lessons(self, camera: str) -> Sequence[FeedbackRecord]:
+    def feedback(self, camera: str) -> Sequence[FeedbackRecord]:
         query = sa.select(*(lessons.c[field.name] for field in fields(FeedbackRecord)))
         with self._database.snapshot() as db:
             return [
                 FeedbackRecord(*row) for row in db.execute(query.where(lessons.c.camera == camera).order_by("time"))
             ]
+
+
+def blank_decisions(db: sa.Connection, person_id: str) -> None:
+    """Decisions keep their scores, but no longer say that any was this person's."""
+    blanked = {name: sa.func.replace(decisions.c[name], person_id, "") for name in ("people", "accepted")}
+    db.execute(decisions.update().where(decisions.c.people.contains(person_id)).values(blanked))
+
+
+def _blanked(record: Record, is_enrolled: Callable[[str], bool]) -> Record:
+    people = ",".join(person_id if is_enrolled(person_id) else "" for person_id in record.people.split(","))
+    if people == record.people:
+        return record
+    return replace(record, people=people, accepted=record.accepted if is_enrolled(record.accepted) else "")

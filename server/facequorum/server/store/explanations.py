@@ -65,13 +65,13 @@ class ExplanationStore:
             query = query.where(theirs.camera == camera)
         if unreviewed:
             query = query.where(~ours.reviewed)
-        with self._database.transaction() as db:
+        with self._database.snapshot() as db:
             rows = db.execute(query.order_by(theirs.time.desc(), theirs.id.desc()).limit(most)).all()
         return [Explained(_with_ids(decision, people.split(",")), *rest) for decision, people, *rest in rows]
 
     def cameras(self) -> list[Activity]:
         found: dict[str, Activity] = {}
-        with self._database.transaction() as db:
+        with self._database.snapshot() as db:
             for table, counted in ((decisions, "decisions"), (lessons, "feedback")):
                 query = sa.select(table.c.camera, sa.func.count(), sa.func.max(table.c.time)).group_by(table.c.camera)
                 for camera, count, last in db.execute(query):

@@ -31,7 +31,7 @@ class KeyStore:
 
     def put(self, key: Key, actor: str = "") -> None:
         """Replaces a key with the same id."""
-        with self._database.turn(), self._database.transaction() as db:
+        with self._database.writer_lock(), self._database.transaction() as db:
             db.execute(keys.delete().where(keys.c.id == key.id))
             if db.scalar(sa.select(keys.c.id).where(keys.c.name == key.name)):
                 raise ServiceError(Code.NAME_TAKEN, f'There is already a key named "{key.name}".')
@@ -39,7 +39,7 @@ class KeyStore:
             audit.record(db, actor, "made_key", key.id)
 
     def delete(self, name: str, actor: str = "") -> None:
-        with self._database.turn(), self._database.transaction() as db:
+        with self._database.writer_lock(), self._database.transaction() as db:
             if not (key_id := db.scalar(sa.select(keys.c.id).where(keys.c.name == name))):
                 raise ServiceError(Code.NOT_FOUND, f'There is no key named "{name}".')
             db.execute(keys.delete().where(keys.c.id == key_id))

@@ -49,9 +49,10 @@ audit = Table(
 receipts = Table(
     "receipts",
     metadata,
-    Column("request_id", String, primary_key=True),
+    Column("request_id", String, primary_key=True),  # its SHA-256
     Column("person_id", String, nullable=False),
     Column("time", Double, nullable=False),
+    Column("request_hash", String),
 )
 
 decisions = Table(

@@ -17,7 +17,7 @@ from ..errors import ServiceError
 from ..models.manifest import Models
 from ..progress import Progress, silent
 from .corpus import Subject, augment, read_subjects
-from .dev_scores import DevScores, rehearse
+from .dev_scores import DevScores, score_mock_galleries
 from .gate import fit_fusion_model
 
 MIN_PEOPLE, MIN_REPEATED = 60, 30
@@ -28,28 +28,28 @@ _CLUSTERED = 600
 def train_background(folders: Iterable[tuple[Path, bool]], models: Models, progress: Progress = silent) -> Background:
     """The same photos and models give the same result on one machine."""
     subjects = read_subjects(folders, open_detector(models.detector), progress)
-    repeated = [sitter.held_out for sitter in subjects if len(sitter.faces) > 1 and not sitter.cropped]
+    repeated = [person.held_out for person in subjects if len(person.faces) > 1 and not person.cropped]
     if len(subjects) < MIN_PEOPLE or len(repeated) < MIN_REPEATED or sum(repeated) < 2:
         raise ServiceError(
             Code.INVALID_REQUEST,
             f"Training needs a subfolder for each of at least {MIN_PEOPLE} people, {MIN_REPEATED} of them with two or "
             f"more uncropped photos. Found {len(subjects)} and {len(repeated)}.",
         )
-    rules = fit_fusion_model(rehearse_held_out(subjects, models, progress))
+    fusion = fit_fusion_model(score_held_out(subjects, models, progress))
     background = fit_experts(subjects, progress, "Fitting the experts on everyone")
-    return Background(background.sections | {"committee": rules.pack()})
+    return Background(background.sections | {"committee": fusion.pack()})
 
 
-def rehearse_held_out(subjects: Sequence[Subject], models: Models, progress: Progress) -> list[DevScores]:
+def score_held_out(subjects: Sequence[Subject], models: Models, progress: Progress) -> list[DevScores]:
     background = fit_experts([s for s in subjects if not s.held_out], progress, "Fitting the experts on two thirds")
-    experts = [spec.build() for spec in specs(background, models.embedder).values()]
-    return list(rehearse(experts, background, [sitter for sitter in subjects if sitter.held_out]))
+    held_out = [subject for subject in subjects if subject.held_out]
+    return list(score_mock_galleries(specs(background, models.embedder), background, held_out))
 
 
 def fit_experts(subjects: Sequence[Subject], progress: Progress, description: str) -> Background:
     corpus = augment(subjects)
     sections = {kind.name: kind.fit(corpus) for kind in progress(installed_experts(), description)}
-    photos = [sitter.faces[0] for sitter in subjects if not sitter.cropped][:_CLUSTERED]
+    photos = [person.faces[0] for person in subjects if not person.cropped][:_CLUSTERED]
     if turned := [domain for domain in find_domains(photos) if np.hypot(*domain.pose) > NEAR_ENOUGH][:2]:
         sections["domains"] = pack_domains(turned)
     return Background(sections | {"synthetic": pack_faces(synthetic_faces(corpus)), "head": Background.load().head})

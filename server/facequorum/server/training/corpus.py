@@ -31,7 +31,7 @@ class Subject:
 
 
 def is_held_out(name: str) -> bool:
-    """Whether the gate rehearses on this person, as on a third of people. Our own network never saw those."""
+    """Whether this person is among the third who are kept for fitting the gate. `convnet` never saw those."""
     return hashlib.sha256(name.encode()).digest()[0] % 3 == 0
 
 
@@ -63,10 +63,10 @@ def augment(subjects: Sequence[Subject]) -> Corpus:
     """Each face, its mirror image, and a copy of either as a poor camera would give it."""
     rng = np.random.default_rng(0)
     faces, people = [], []
-    for person, sitter in enumerate(subjects):
-        for face in sitter.faces:
+    for person, each in enumerate(subjects):
+        for face in each.faces:
             crops = [face.crop, face.crop[:, ::-1].copy()]
-            if not sitter.cropped:
+            if not each.cropped:
                 change = (degrade.shrink, degrade.relight, degrade.tighten)[rng.integers(3)]
                 crops.append(change(crops[rng.integers(2)], rng))
             faces += [face, *map(assess, crops[1:])]

@@ -6,13 +6,16 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from facequorum.experts import Background, Embedding, Expert
+from facequorum.experts import Background, ExpertSpec
 from facequorum.vision import Array, Portrait, assess, degrade
 from facequorum.vision.head import Head
 
-from ..search.index import GalleryIndex
+from ..recognition.templates import make_templates
+from ..search.cascade import has_pretrained, without_pretrained
+from ..search.index import Experts, GalleryIndex
 from ..search.pool import LocalPool
 from ..search.scores import ScoreTable
+from ..search.search import Search, conditions_of
 from .cache import CachedExpert
 from .corpus import Subject, turn
 
@@ -23,27 +26,29 @@ _HARDSHIPS = (degrade.shrink, degrade.shrink, degrade.relight, degrade.tighten, 
 @dataclass(frozen=True)
 class DevScores:
     kind: str
-    sheet: ScoreTable
+    experts: Experts
+    table: ScoreTable
     truth: Array
     """For each face, its person's id, or "" for a stranger."""
 
 
-def assemble(
-    experts: Mapping[str, Expert], background: Background, gallery: Mapping[str, Sequence[Portrait]]
-) -> GalleryIndex:
-    assembly = GalleryIndex(
-        LocalPool(experts, background.synthetic_faces()), background, lambda person: gallery[person][0]
+def _enrolled(pool: LocalPool, background: Background, gallery: Mapping[str, Sequence[Portrait]]) -> GalleryIndex:
+    templates = make_templates(pool, background, list(gallery.values()), pool.specs)
+    index = GalleryIndex.empty(pool, len(background.synthetic_faces())).upsert(
+        dict(zip(gallery, templates, strict=True))
     )
-    assembly.seat(dict(zip(gallery, assembly.make_templates(list(gallery.values()), experts), strict=True)))
-    return assembly
+    pool.add_to_cohort({index.entries[person]: gallery[person][0] for person in index.first_people})
+    return index
 
 
-def rehearse(experts: Sequence[Expert], background: Background, subjects: Sequence[Subject]) -> Iterator[DevScores]:
-    """Galleries large and small, of one photo and of several, with the embedding expert and without."""
+def score_mock_galleries(
+    specs: Mapping[str, ExpertSpec], background: Background, subjects: Sequence[Subject]
+) -> Iterator[DevScores]:
+    """Galleries large and small, of one photo and of several, with the pretrained expert and without."""
     rng, head = np.random.default_rng(0), Head(background.head)
-    everyone: dict[str, Expert] = {expert.name: CachedExpert(expert) for expert in experts}
-    people = {str(number): sitter.faces for number, sitter in enumerate(subjects)}
-    tight = [str(number) for number, sitter in enumerate(subjects) if sitter.cropped]
+    cached = {name: CachedExpert(spec.build()) for name, spec in specs.items()}
+    people = {str(number): subject.faces for number, subject in enumerate(subjects)}
+    tight = [str(number) for number, subject in enumerate(subjects) if subject.cropped]
     known = [person for person, faces in people.items() if len(faces) > 1 and person not in tight]
     known = known[: (len(people) - len(tight)) * 5 // 6]
     singles = [person for person in people if person not in known + tight]
@@ -79,11 +84,14 @@ def rehearse(experts: Sequence[Expert], background: Background, subjects: Sequen
         shown = [(p and f"{p} tight", _under(face, lights[rng.integers(len(lights))], rng)) for p, face in again]
         plans.append(([f"{p} tight" for p in lit], 1, {"hard light": shown}))
     for enrolled, photos, probes in (plan for plan in plans if plan[0]):
-        assembly = assemble(everyone, background, {p: people[p][:-1][:photos] or people[p] for p in enrolled})
+        pool = LocalPool(specs, background.synthetic_faces(), lambda spec: cached[spec.kind.name])
+        index = _enrolled(pool, background, {p: people[p][:-1][:photos] or people[p] for p in enrolled})
+        committees = [without_pretrained(index.experts), index.experts][: 1 + has_pretrained(index.experts)]
         for kind, asked in ((kind, asked) for kind, asked in probes.items() if asked):
-            hearing = assembly.hear([face for _, face in asked])
-            for pool in [everyone.keys() - {Embedding.name}, everyone][: 1 + (Embedding.name in everyone)]:
-                yield DevScores(kind, hearing.consult(sorted(pool)), np.array([person for person, _ in asked], object))
+            faces, truth = [face for _, face in asked], np.array([person for person, _ in asked], object)
+            search = Search(index, faces, conditions_of(faces))
+            for experts in committees:
+                yield DevScores(kind, experts, search.run(sorted(experts)), truth)
 
 
 def _lights(faces: Sequence[Portrait]) -> list[Array]:

@@ -1,4 +1,4 @@
-"""Rehearsals to the committee's rules: the gating network, each expert's accuracy, and strangers' scores."""
+"""Fitting the fusion model on development scores: the gating network, experts' accuracies and strangers' scores."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,11 +9,10 @@ from scipy.special import log_softmax
 
 from facequorum.committee import GatingNetwork
 from facequorum.committee.gates import network_inputs
-from facequorum.experts import Embedding
 from facequorum.experts.matching.index import ABSENT
 from facequorum.vision import Array
 
-from ..search.cascade import stages
+from ..search.cascade import plan
 from ..search.fusion import FusionModel
 from ..search.scores import ScoreTable
 from ..search.search import SHORTLIST
@@ -30,41 +29,40 @@ ABSENCE = 0.15
 """In a second copy of the data each expert is left out this often, so that the network can do without any of them."""
 
 
-def fit_fusion_model(rehearsals: Sequence[DevScores]) -> FusionModel:
-    plain = [rehearsal for rehearsal in rehearsals if rehearsal.kind == "plain"]
+def fit_fusion_model(dev_scores: Sequence[DevScores]) -> FusionModel:
+    plain = [dev for dev in dev_scores if dev.kind == "plain"]
     accuracy: dict[str, float] = {}
     strangers = []
-    for experts in sorted({rehearsal.sheet.experts for rehearsal in plain}, key=len):
-        alike = [rehearsal for rehearsal in plain if rehearsal.sheet.experts == experts]
-        scores = np.concatenate([_padded(r.sheet.scores) for r in alike])
-        conditions = np.concatenate([r.sheet.conditions for r in alike])
+    for experts in sorted({dev.table.experts for dev in plain}, key=len):
+        alike = [dev for dev in plain if dev.table.experts == experts]
+        scores = np.concatenate([_padded(r.table.scores) for r in alike])
+        conditions = np.concatenate([r.table.conditions for r in alike])
         truth, stranger = np.concatenate([_answers(r) for r in alike]), np.concatenate([r.truth == "" for r in alike])
         rates = (scores.argmax(2) == truth[:, None])[~stranger].mean(0)
         accuracy = dict(zip(experts, rates.tolist(), strict=True)) | accuracy
         best = scores.mean(1).max(1)
         stranger &= best < best[stranger].mean() + SAME_PERSON * best[stranger].std()
         strangers.append(ScoreTable(experts, conditions[stranger], np.empty(0), scores[stranger]))
-    return FusionModel(fit_network(rehearsals), accuracy, strangers)
+    return FusionModel(fit_network(dev_scores), accuracy, strangers)
 
 
-def fit_network(rehearsals: Sequence[DevScores]) -> GatingNetwork:
+def fit_network(dev_scores: Sequence[DevScores]) -> GatingNetwork:
     """Maximise the likelihood of the truth under a softmax over the candidates' merged scores and "none of them"."""
-    experts = max((rehearsal.sheet.experts for rehearsal in rehearsals), key=len)
+    experts = max((dev.table.experts for dev in dev_scores), key=len)
     rng = np.random.default_rng(0)
-    rows = [(r, r.sheet.experts, thin) for r in rehearsals for thin in (0, ABSENCE)]
-    rows += [
-        (r, stage.experts, 0) for r in rehearsals for stage in stages(r.sheet.experts, dict.fromkeys(experts, 1))[:-2]
-    ]
-    scores = np.concatenate([_padded(r.sheet.of(experts)) for r, *_ in rows]).astype(np.float32)
+    rows = [(r, r.table.experts, thin) for r in dev_scores for thin in (0, ABSENCE)]
+    rows += [(r, stage.experts, 0) for r in dev_scores for stage in plan(r.experts, dict.fromkeys(experts, 1))[:-2]]
+    scores = np.concatenate([_padded(r.table.of(experts)) for r, *_ in rows]).astype(np.float32)
     answered = np.concatenate(
         [np.isin(experts, asked) & (rng.random((len(r.truth), len(experts))) >= thin) for r, asked, thin in rows]
     )
     # "None of them" has a score for each kind of gallery, with the embedding expert and without. It is not kept, as
     # thresholds come from error rates.
     kind = np.unique([r.kind for r, *_ in rows for _ in r.truth], return_inverse=True)[1]
-    kinds, kind = np.unique(2 * kind + answered[:, np.isin(experts, Embedding.name)].any(1), return_inverse=True)
+    pretrained = [name for r in dev_scores for name, expert in r.experts.items() if expert.pretrained]
+    kinds, kind = np.unique(2 * kind + answered[:, np.isin(experts, pretrained)].any(1), return_inverse=True)
     truth = np.eye(SHORTLIST + 1, dtype=np.float32)[np.concatenate([_answers(r) for r, *_ in rows])]
-    inputs = network_inputs(np.concatenate([r.sheet.conditions for r, *_ in rows]), scores, answered)
+    inputs = network_inputs(np.concatenate([r.table.conditions for r, *_ in rows]), scores, answered)
     scores *= answered[..., None]
     shapes = [(inputs.shape[1], HIDDEN), (HIDDEN,), (HIDDEN, len(experts)), (len(experts),), (len(kinds),)]
 
@@ -96,7 +94,7 @@ def _padded(scores: Array) -> Array:
     return np.pad(scores, ((0, 0), (0, 0), (0, SHORTLIST - scores.shape[2])), constant_values=ABSENT)
 
 
-def _answers(rehearsal: DevScores) -> Array:
+def _answers(dev: DevScores) -> Array:
     """The index of each face's true candidate, or `SHORTLIST` if there is none."""
-    matches = rehearsal.sheet.people == rehearsal.truth[:, None]
+    matches = dev.table.people == dev.truth[:, None]
     return np.where(matches.any(1), matches.argmax(1), SHORTLIST)

@@ -80,6 +80,10 @@ class ConsoleEndpoint:
         names = [name for name in found if not is_loopback(name) and "*" not in name] or ["localhost"]
         return [self._url("https", name, ports.get(name) or self._port) for name in dict.fromkeys(names)]
 
+    @property
+    def authority_fingerprint(self) -> str:
+        return self.authority.fingerprint if self.authority else ""
+
     def answers_to(self, host: str) -> bool:
         """Another site can point its own name at this machine, but cannot have a bare address for its name."""
         try:

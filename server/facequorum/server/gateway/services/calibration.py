@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from facequorum.common.errors import Code
 from facequorum.v1 import calibration_pb2 as pb
-from facequorum.vision import Detector
 from facequorum.vision.footage import thin
 
 from ...calibration.contact_sheet import contact_sheet
 from ...engine import Engine
 from ...errors import ServiceError
+from ...models.provider import ModelProvider
 from ...recognition.requests import Probe
+from ...recognition.templates import portraits
 from ...recognition.validation import clean_name
 from ..access import Caller
 from ..parsing import faces_in, read_crop
@@ -22,8 +23,8 @@ MAX_FOOTAGE = 1000
 class CalibrationService:
     descriptor = pb.DESCRIPTOR.services_by_name["CalibrationService"]
 
-    def __init__(self, engine: Engine, detector: Detector) -> None:
-        self._engine, self._calibrations, self._detector = engine, engine.calibrations, detector
+    def __init__(self, engine: Engine, models: ModelProvider) -> None:
+        self._engine, self._calibrations, self._models = engine, engine.calibrations, models
         self._reading_footage = Lock()
 
     async def Calibrate(self, request: pb.CalibrateRequest, caller: Caller) -> pb.CalibrateResponse:
@@ -46,9 +47,8 @@ class CalibrationService:
         name, camera = clean_name(request.name), clean_name(request.camera, "camera's name", may_be_empty=True)
 
         def draw() -> bytes:
-            self._engine.catch_up()
-            with self._engine.reading:
-                stills = self._engine.gallery.stills(self._engine.gallery.find(name).id)
+            gallery = self._engine.gallery
+            stills = portraits(gallery.store.samples(gallery.read().find(name).id))
             return contact_sheet(stills, self._calibrations.domains(camera), self._calibrations.background)
 
         return pb.GetContactSheetResponse(image=await to_thread(draw))
@@ -56,6 +56,6 @@ class CalibrationService:
     def _read(self, footage: Sequence[pb.Footage]) -> Iterator[tuple[Probe, int]]:
         for piece in footage:
             if piece.HasField("photo"):
-                yield from ((Probe.of_face(face), 0) for face in faces_in(piece.photo, self._detector))
+                yield from ((Probe.of_face(face), 0) for face in faces_in(piece.photo, self._models.detector))
             else:
                 yield read_crop(piece.face), piece.track

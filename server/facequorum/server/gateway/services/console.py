@@ -2,15 +2,14 @@
 
 import heapq
 import io
-import time
 from asyncio import to_thread
 from collections import Counter
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from typing import Protocol
 
 import segno
 
-from facequorum.committee.feedback import FeedbackStats
 from facequorum.common.errors import Code
 from facequorum.v1 import console_pb2 as pb
 from facequorum.vision import decode_crop
@@ -18,26 +17,35 @@ from facequorum.vision import decode_crop
 from ...engine import Engine
 from ...errors import ServiceError
 from ...recognition.validation import check_id, clean_name
-from ...store import DecisionStore, PeopleStore
 from ...store.explanations import Activity, Explained, ExplanationStore, candidates_in
 from ..access import Access, Caller
-from ..snapshots import Snapshots, jpeg
-
-if TYPE_CHECKING:
-    from ...web import ConsoleEndpoint
+from ..recent_faces import RecentFaces, jpeg
 
 PAGE, MAX_PAGE = 50, 200
 MAX_QR_BYTES = 1000
 WEIGHED_DECISIONS = 20
 
 
+class ConsoleAddresses(Protocol):
+    """Where browsers reach the console."""
+
+    @property
+    def address(self) -> str: ...
+
+    @property
+    def phone_addresses(self) -> list[str]: ...
+
+    @property
+    def authority_fingerprint(self) -> str: ...
+
+
 class ConsoleService:
     descriptor = pb.DESCRIPTOR.services_by_name["ConsoleService"]
 
     def __init__(
-        self, engine: Engine, access: Access, endpoint: "ConsoleEndpoint | None", snapshots: Snapshots
+        self, engine: Engine, access: Access, endpoint: ConsoleAddresses | None, recent_faces: RecentFaces
     ) -> None:
-        self._engine, self._access, self._endpoint, self._snapshots = engine, access, endpoint, snapshots
+        self._engine, self._access, self._endpoint, self._recent_faces = engine, access, endpoint, recent_faces
         self._explanations = ExplanationStore(engine.database)
 
     def link(self, caller: Caller) -> str:
@@ -60,8 +68,8 @@ class ConsoleService:
         endpoint = self._endpoint
         return pb.GetConsoleResponse(
             phone_addresses=endpoint.phone_addresses if endpoint else [],
-            authority_fingerprint=endpoint.authority.fingerprint if endpoint and endpoint.authority else "",
-            keeps_pictures=self._snapshots.on,
+            authority_fingerprint=endpoint.authority_fingerprint if endpoint else "",
+            keeps_pictures=self._recent_faces.on,
         )
 
     async def DrawQrCode(self, request: pb.DrawQrCodeRequest, caller: Caller) -> pb.DrawQrCodeResponse:
@@ -73,15 +81,15 @@ class ConsoleService:
     async def ListDecisions(self, request: pb.ListDecisionsRequest, caller: Caller) -> pb.ListDecisionsResponse:
         size, before = min(request.page_size or PAGE, MAX_PAGE), _position(request.page_token)
         camera = clean_name(request.camera, "camera's name", may_be_empty=True) if request.HasField("camera") else None
-        await to_thread(self._engine.tidy)
+        await to_thread(self._bring_up_to_date)
         page = await to_thread(self._explanations.latest, size + 1, before, camera, request.unreviewed)
         token = f"{page[size - 1].time!r} {page[size - 1].decision.decision_id}" if len(page) > size else ""
-        pictures = self._snapshots.current()
+        pictures = self._recent_faces.current()
         decisions = [self._recent(each, pictures.get(each.decision.decision_id)) for each in page[:size]]
         return pb.ListDecisionsResponse(decisions=decisions, next_page_token=token)
 
     async def ListCameras(self, request: object, caller: Caller) -> pb.ListCamerasResponse:
-        await to_thread(self._engine.tidy)
+        await to_thread(self._bring_up_to_date)
         active = heapq.nlargest(MAX_PAGE, await to_thread(self._explanations.cameras), key=lambda each: each.last_seen)
         by_name = sorted(active, key=lambda each: each.camera.casefold())
         return pb.ListCamerasResponse(cameras=await to_thread(list, map(self._camera, by_name)))
@@ -91,12 +99,17 @@ class ConsoleService:
             raise ServiceError(Code.INVALID_REQUEST, f"Ask for at most {MAX_PAGE} portraits at once.")
         return pb.GetPortraitsResponse(portraits=await to_thread(self._portraits, map(check_id, request.person_ids)))
 
+    def _bring_up_to_date(self) -> None:
+        self._engine.gallery.read()
+        with suppress(ServiceError):  # on a full disk, the earlier decisions can still be shown
+            self._engine.decisions.flush()
+
     def _portraits(self, ids: Iterable[str]) -> dict[str, bytes]:
-        people = PeopleStore(self._engine.database, {})
+        people = self._engine.gallery.store
         return {each: jpeg(decode_crop(sample.image)) for each in ids for sample in people.samples(each, limit=1)}
 
     def _name(self, person_id: str | None) -> str:
-        person = self._engine.gallery.by_id.get(person_id or "")
+        person = self._engine.gallery.snapshot.person(person_id or "")
         return person.name if person else ""
 
     def _recent(self, explained: Explained, picture: bytes | None) -> pb.RecentDecision:
@@ -114,7 +127,7 @@ class ConsoleService:
 
     def _camera(self, activity: Activity) -> pb.Camera:
         name, experts = activity.camera, self._engine.experts
-        evidence = FeedbackStats.gather(DecisionStore(self._engine.database).lessons(name), experts, time.time())
+        feedback = self._engine.feedback_cache.stats(name, experts)
         weights = Counter[str]()
         for each in self._explanations.latest(WEIGHED_DECISIONS, camera=name):
             weights.update({vote.expert: vote.weight for vote in each.decision.votes})
@@ -123,10 +136,10 @@ class ConsoleService:
             decisions=activity.decisions,
             last_seen=activity.last_seen,
             feedback=activity.feedback,
-            caution=evidence.caution,
+            caution=feedback.threshold_offset,
         )
         for expert, trust, trials, right in zip(
-            experts, evidence.trust, evidence.trials, evidence.successes, strict=True
+            experts, feedback.trust, feedback.trials, feedback.successes, strict=True
         ):
             weight = weights[expert] / (weights.total() or 1)
             camera.standings.add(expert=expert, weight=weight, trust=trust, trials=trials, successes=right)

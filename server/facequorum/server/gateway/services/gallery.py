@@ -11,14 +11,14 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from facequorum.common.errors import Code, CodedError
+from facequorum.experts import Arrays
 from facequorum.v1 import face_pb2
 from facequorum.v1 import gallery_pb2 as pb
-from facequorum.vision import Detector
 
 from ...engine import Engine
 from ...errors import ServiceError
-from ...recognition.enrolment import Enrolment, EnrolmentRequest
-from ...recognition.gallery import MAX_SAMPLES
+from ...models.provider import ModelProvider
+from ...recognition.enrolment import MAX_SAMPLES, Enrolment, EnrolmentRequest
 from ...recognition.quality import ADVICE
 from ...recognition.requests import NewSample
 from ...recognition.validation import check_id, check_rate, clean_name
@@ -41,8 +41,8 @@ _REASONS = {advice: reason for reason, advice in ADVICE.items()}
 class GalleryService:
     descriptor = pb.DESCRIPTOR.services_by_name["GalleryService"]
 
-    def __init__(self, engine: Engine, detector: Detector) -> None:
-        self._engine, self._detector = engine, detector
+    def __init__(self, engine: Engine, models: ModelProvider) -> None:
+        self._engine, self._models = engine, models
         self._writers = ThreadPoolExecutor(_WRITERS, "gallery")
         self._waiting = defaultdict[str, int](int)
         self._shares = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(_WRITERS_A_KEY))
@@ -85,7 +85,15 @@ class GalleryService:
             samples=(
                 pb.KeptSample(image=s.image, size=s.size, source_digest=s.digest, time=s.time) for s in found.samples
             ),
-            templates={expert: template.tobytes() for expert, template in found.templates.items()},
+            templates=_as_bytes(found.templates),
+            cameras=(
+                pb.KeptCameraData(
+                    camera=each.camera,
+                    templates=_as_bytes(each.templates),
+                    faces=[pb.KeptSample(image=face.image, size=face.size) for face in each.faces],
+                )
+                for each in found.cameras
+            ),
             sightings=(pb.Sighting(decision_id=id, time=when, camera=camera) for id, when, camera in found.sightings),
             audit=map(_entry, found.audit),
         )
@@ -94,12 +102,12 @@ class GalleryService:
         size, after = min(request.page_size or PAGE, PAGE), request.page_token or "0"
         if not (after.isascii() and after.isdigit() and len(after) < 10):
             raise ServiceError(Code.INVALID_REQUEST, "The page token is not one that this call gave.")
-        page = await to_thread(self._engine.audit.entries, int(after), size + 1, check_id(request.subject))
+        page = await to_thread(self._engine.gallery.audit.entries, int(after), size + 1, check_id(request.subject))
         token = str(page[size - 1].number) if len(page) > size else ""
         return pb.ListAuditResponse(entries=map(_entry, page[:size]), next_page_token=token)
 
     async def _write(self, caller: Caller, work: Callable[..., T], *arguments: Any) -> T:
-        """Writers wait their turn on threads of their own, of which one key cannot take all."""
+        """Changes wait for the writer lock on threads of their own, of which one key cannot take all."""
         key = caller.key.id
         if self._waiting[key] >= MAX_WAITING:
             raise ServiceError(Code.OVERLOADED, "This key has too many changes waiting: try again shortly.")
@@ -130,7 +138,7 @@ class GalleryService:
 
     def _read(self, sample: pb.Sample) -> NewSample | CodedError:
         try:
-            return read_sample(sample, self._detector)
+            return read_sample(sample, self._models.detector)
         except CodedError as error:
             return error.with_traceback(None)  # its frames hold the whole picture
 
@@ -162,6 +170,10 @@ def _response(read: Sequence[NewSample | CodedError], enrolment: Enrolment, call
             error = face_pb2.Error(code=outcome.code, message=outcome.message)
             response.results.add(error=error, reason=_REASONS.get(outcome.message))
     return response
+
+
+def _as_bytes(templates: Arrays) -> dict[str, bytes]:
+    return {expert: template.astype("<f4").tobytes() for expert, template in templates.items()}
 
 
 def _order(person: Person) -> tuple[str, str]:

@@ -7,18 +7,18 @@ from functools import partial
 from facequorum.common.errors import Code, CodedError
 from facequorum.v1 import face_pb2
 from facequorum.v1 import recognition_pb2 as pb
-from facequorum.vision import Detector
 from facequorum.vision.faces import MAX_FACES
 
 from ...engine import Engine
 from ...errors import ServiceError
+from ...models.provider import ModelProvider
 from ...recognition.requests import RecognitionResult
 from ...recognition.validation import check_id, clean_name
 from ..access import Caller
 from ..batcher import Batcher
 from ..calls import SECONDS_LEFT
 from ..parsing import read_query
-from ..snapshots import Snapshots
+from ..recent_faces import RecentFaces
 
 MAX_QUERIES = 64
 _PHOTO_COST, _BYTES_A_FACE = 2, 100_000
@@ -28,11 +28,8 @@ _PHOTO_COST, _BYTES_A_FACE = 2, 100_000
 class RecognitionService:
     descriptor = pb.DESCRIPTOR.services_by_name["RecognitionService"]
 
-    def __init__(
-        self, engine: Engine, batcher: Batcher, detector: Detector, detector_model: bytes, snapshots: Snapshots
-    ) -> None:
-        self._engine, self._batcher, self._detector, self._detector_model = engine, batcher, detector, detector_model
-        self._snapshots = snapshots
+    def __init__(self, engine: Engine, batcher: Batcher, models: ModelProvider, recent_faces: RecentFaces) -> None:
+        self._engine, self._batcher, self._models, self._recent_faces = engine, batcher, models, recent_faces
 
     async def Vote(self, request: pb.VoteRequest, caller: Caller) -> pb.VoteResponse:
         answer = await self._ask(request.query, caller)
@@ -69,10 +66,10 @@ class RecognitionService:
         return pb.FeedbackResponse(camera=camera, trust=await to_thread(self._engine.trust, camera))
 
     async def GetGate(self, request: pb.GetGateRequest, caller: Caller) -> pb.GetGateResponse:
-        return pb.GetGateResponse(gate=self._engine.gate)
+        return pb.GetGateResponse(gate=self._engine.recogniser.gate)
 
     async def GetDetector(self, request: pb.GetDetectorRequest, caller: Caller) -> pb.GetDetectorResponse:
-        return pb.GetDetectorResponse(model=self._detector_model)
+        return pb.GetDetectorResponse(model=self._models.models.detector)
 
     async def _votes_or_error(self, query: pb.Query, caller: Caller) -> pb.StreamVotesResponse:
         try:
@@ -85,9 +82,9 @@ class RecognitionService:
         if len(query.faces) > MAX_FACES:
             raise ServiceError(Code.INVALID_REQUEST, f"Send at most {MAX_FACES} faces at once.")
         cost = len(query.faces) or min(_PHOTO_COST + query.ByteSize() // _BYTES_A_FACE, MAX_FACES)
-        read = partial(read_query, query, self._detector, caller.key.id)
+        read = partial(read_query, query, self._models.detector, caller.key.id)
         question, answer = await self._batcher.ask(read, caller.key.id, cost, SECONDS_LEFT.get())
-        self._snapshots.keep(question, answer)
+        self._recent_faces.keep(question, answer)
         if not caller.is_admin:
             _hide_names(answer)
         return answer

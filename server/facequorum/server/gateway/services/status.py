@@ -3,46 +3,55 @@
 from asyncio import to_thread
 from collections.abc import Callable
 from importlib.metadata import version
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from facequorum.v1 import status_pb2 as pb
 from facequorum.v1.keys_pb2 import Role
 
 from ...engine import Engine
-from ...models.manifest import Models
+from ...models.provider import ModelProvider
 from ...recognition.validation import clean_name
 from ..access import Caller
 
-if TYPE_CHECKING:
-    from ...cluster.router import ReplicaRouter
+
+class Replicas(Protocol):
+    def latency(self, expert: str) -> float:
+        """The expert's usual seconds on one request."""
+
+    def processes(self, expert: str) -> list[tuple[int, str]]:
+        """The process id and the node of each replica that is up."""
 
 
 class StatusService:
     descriptor = pb.DESCRIPTOR.services_by_name["StatusService"]
 
-    def __init__(self, engine: Engine, pool: "ReplicaRouter", models: Models, ready: Callable[[], bool]) -> None:
-        self._engine, self._pool, self._models, self._ready = engine, pool, models, ready
+    def __init__(self, engine: Engine, replicas: Replicas, models: ModelProvider, ready: Callable[[], bool]) -> None:
+        self._engine, self._replicas, self._models, self._ready = engine, replicas, models, ready
         self._version = version("facequorum")
 
     async def GetStatus(self, request: pb.GetStatusRequest, caller: Caller) -> pb.GetStatusResponse:
-        policy = self._engine.policy
+        policy, snapshot, models = self._engine.policy, self._engine.gallery.snapshot, self._models.models
+        index = snapshot.index
         status = pb.GetStatusResponse(
             ready=self._ready(),
-            people=len(self._engine.gallery.by_id),
+            people=len(snapshot.by_id),
             version=self._version,
-            detector="yunet" if self._models.detector else "spotter",
+            detector="yunet" if models.detector else "spotter",
             gate=policy.gate,
             identify_false_alarm_rate=policy.identify_rate,
             verify_false_alarm_rate=policy.verify_rate,
-            notes=[self._models.note] if self._models.note else [],
+            notes=[models.note + " The server goes on trying." * models.is_awaited] if models.note else [],
             role=Role.Name(caller.key.role),
             key_name=caller.key.name,
         )
+        for name, people in index.missing.items():
+            status.notes.append(f"The {name} expert is left out until it has made templates of {len(people)} people.")
         camera = clean_name(request.camera, "camera's name", may_be_empty=True)
         calibrations = await to_thread(self._engine.calibrations.statuses)
         status.calibrations.extend(each for each in calibrations if caller.is_admin or each.camera == camera)
         for name, trust in (await to_thread(self._engine.trust, camera)).items():
-            expert = status.experts.add(name=name, trust=trust, latency=self._pool.loads[name].latency)
-            for replica in self._pool.serving(name):
-                expert.replicas.add(pid=replica.pid, node=replica.node)
+            expert = status.experts.add(name=name, trust=trust, latency=self._replicas.latency(name))
+            for pid, node in self._replicas.processes(name) if name in index.available() else ():
+                expert.replicas.add(pid=pid, node=node)
+        status.experts.extend(pb.ExpertStatus(name=name, trust=1) for name in index.awaited)
         return status

@@ -14,7 +14,7 @@ from ..store.decisions import LIFE
 MAX_KEPT = 5000
 
 
-class Snapshots:
+class RecentFaces:
     """They stay in memory, so no disk or backup ever holds one. All of it runs on the event loop.
 
     When anyone is forgotten, all of them go: nobody can tell which of the unknown faces were that person's.
