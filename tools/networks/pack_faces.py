@@ -2,7 +2,7 @@
 
     python pack_faces.py faces.npz --photos lfw/train --cropped yale_b/train --models FOLDER
 
-The people on whom `background train` rehearses the gate are left out.
+The people whom `background train` holds out, to fit the gating network on, are left out.
 """
 
 import argparse
