@@ -71,9 +71,12 @@ def measure(title, writer, reader):
 def main():
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
-        with Server(Path(scratch, "one"), "--models", sface_folder()) as server:
-            with server.client() as writer, server.client() as reader:
-                rows += measure("SQLite", writer, reader)
+        with (
+            Server(Path(scratch, "one"), "--models", sface_folder()) as server,
+            server.client() as writer,
+            server.client() as reader,
+        ):
+            rows += measure("SQLite", writer, reader)
         with Postgres() as postgres, ExitStack() as stack:
             options = "--models", sface_folder(), "--database", postgres.new_database()
             servers = [stack.enter_context(Server(Path(scratch, name), *options)) for name in "ab"]
