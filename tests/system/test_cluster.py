@@ -25,7 +25,7 @@ from tools.testkit.processes import Daemon, Node, Postgres, Server, all_ended, f
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory, no_models, needs):
+def cluster(tmp_path_factory, no_models, needs):
     if not Postgres.programs:
         needs("initdb")
     folder, head = tmp_path_factory.mktemp("cluster"), f"127.0.0.1:{free_port()}"
@@ -59,10 +59,12 @@ def site(tmp_path_factory, no_models, needs):
 
 
 @pytest.fixture(scope="module")
-def people(site, orl):
+def people(cluster, orl):
     people = dict(list(orl.items())[:6])
     with ThreadPoolExecutor(2) as pool:  # through both gateways at once
-        list(pool.map(lambda client, name: client.enroll(name, people[name][:3]), [site.one, site.two] * 3, people))
+        list(
+            pool.map(lambda client, name: client.enroll(name, people[name][:3]), [cluster.one, cluster.two] * 3, people)
+        )
     return people
 
 
@@ -82,10 +84,10 @@ def children(daemon):
     return {process.pid for process in daemon.family()}
 
 
-def test_experts_run_on_the_worker_alone_behind_a_token_and_tls(site):
-    assert pids(site.one) | pids(site.two) < children(site.worker)
-    assert pids(site.one).isdisjoint(pids(site.two))
-    for daemon in (site.head_node, site.worker, *site.servers):
+def test_experts_run_on_the_worker_alone_behind_a_token_and_tls(cluster):
+    assert pids(cluster.one) | pids(cluster.two) < children(cluster.worker)
+    assert pids(cluster.one).isdisjoint(pids(cluster.two))
+    for daemon in (cluster.head_node, cluster.worker, *cluster.servers):
         (raylet,) = (process.environ() for process in daemon.family() if process.name() == "raylet")
         assert [raylet[f"RAY_{name}"] for name in ("AUTH_MODE", "USE_TLS", "USAGE_STATS_ENABLED")] == [
             "token",
@@ -100,12 +102,14 @@ def test_experts_run_on_the_worker_alone_behind_a_token_and_tls(site):
         assert [probe(daemon, path)[0] for path in ("/healthz", "/readyz", "/other")] == [200, 200, 404]
 
 
-def test_a_node_with_another_token_or_authority_is_kept_out(site):
-    shutil.copytree(site.folder / "etc/ray", site.folder / "token")
-    (site.folder / "token/token").write_text("0" * 64)
-    make_secrets(site.folder / "secrets")
+def test_a_node_with_another_token_or_authority_is_kept_out(cluster):
+    shutil.copytree(cluster.folder / "etc/ray", cluster.folder / "token")
+    (cluster.folder / "token/token").write_text("0" * 64)
+    make_secrets(cluster.folder / "secrets")
     outsiders = {
-        cause: site.begin(Node, f"outsider-{cause}", pod("worker"), FACEQUORUM_RAY_SECRETS=str(site.folder / cause))
+        cause: cluster.begin(
+            Node, f"outsider-{cause}", pod("worker"), FACEQUORUM_RAY_SECRETS=str(cluster.folder / cause)
+        )
         for cause in ("token", "secrets")
     }
     for cause, node in outsiders.items():
@@ -115,15 +119,15 @@ def test_a_node_with_another_token_or_authority_is_kept_out(site):
         ] in node.log.read_text()
 
 
-def test_the_images_health_check_and_the_client_images_command(site):
+def test_the_images_health_check_and_the_client_images_command(cluster):
     check = json.loads(stage("server")["HEALTHCHECK"][-1].partition("CMD ")[2])
-    assert subprocess.run([sys.executable, *check[1:]], env=site.servers[1].env).returncode == 0
-    where = {"FACEQUORUM_SERVER": site.servers[0].address, "FACEQUORUM_TOKEN": "shared-admin-token"}
-    assert site.begin(Daemon, "client", image("client"), **where).process.wait() == 0
+    assert subprocess.run([sys.executable, *check[1:]], env=cluster.servers[1].env).returncode == 0
+    where = {"FACEQUORUM_SERVER": cluster.servers[0].address, "FACEQUORUM_TOKEN": "shared-admin-token"}
+    assert cluster.begin(Daemon, "client", image("client"), **where).process.wait() == 0
 
 
-def test_each_gateway_answers_at_once_for_what_the_other_did(site, people, orl):
-    one, two, photo = site.one, site.two, orl["s40"][0]
+def test_each_gateway_answers_at_once_for_what_the_other_did(cluster, people, orl):
+    one, two, photo = cluster.one, cluster.two, orl["s40"][0]
 
     def agree(photo):
         (ours,), (theirs,) = one.identify(photo), two.identify(photo)
@@ -140,106 +144,106 @@ def test_each_gateway_answers_at_once_for_what_the_other_did(site, people, orl):
         one.rename("s1", "Later")
     one.forget("Later")
     assert "Later" not in [candidate.name for candidate in two.identify(photo)[0].candidates]
-    with Client(site.servers[1].address, one.add_key("door"), data=site.servers[1].data) as device:
+    with Client(cluster.servers[1].address, one.add_key("door"), data=cluster.servers[1].data) as device:
         assert device.status().ready
         one.revoke_key("door")
         with pytest.raises(AuthError):
             device.status()
 
 
-def test_without_the_database_a_gateway_is_live_but_not_ready(site, people):
-    site.postgres.stop()
+def test_without_the_database_a_gateway_is_live_but_not_ready(cluster, people):
+    cluster.postgres.stop()
     try:
         with pytest.raises(Unavailable, match="database"):
-            site.one.identify(people["s5"][0])
-        wait_for(lambda: probe(site.servers[0], "/readyz")[0] == 503)
-        assert probe(site.servers[0], "/healthz")[0] == 200
+            cluster.one.identify(people["s5"][0])
+        wait_for(lambda: probe(cluster.servers[0], "/readyz")[0] == 503)
+        assert probe(cluster.servers[0], "/healthz")[0] == 200
     finally:
-        site.postgres.start()
-    wait_for(lambda: site.one.status().ready)
-    assert site.one.identify(people["s5"][0])[0].name == "s5"
+        cluster.postgres.start()
+    wait_for(lambda: cluster.one.status().ready)
+    assert cluster.one.identify(people["s5"][0])[0].name == "s5"
 
 
-def test_a_gateway_whose_own_ray_dies_exits_with_a_failure(site):
-    family, actors = site.servers[1].family(), [psutil.Process(pid) for pid in pids(site.two)]
+def test_a_gateway_whose_own_ray_dies_exits_with_a_failure(cluster):
+    family, actors = cluster.servers[1].family(), [psutil.Process(pid) for pid in pids(cluster.two)]
     next(process for process in family if process.name() == "raylet").kill()
-    assert site.servers[1].process.wait(60) != 0
+    assert cluster.servers[1].process.wait(60) != 0
     wait_for(lambda: all_ended(family + actors))
-    assert site.one.status().ready
+    assert cluster.one.status().ready
 
 
-def test_experts_spread_to_a_node_that_joins_and_outlive_one_that_dies(site, people):
+def test_experts_spread_to_a_node_that_joins_and_outlive_one_that_dies(cluster, people):
     def named():
-        (face,) = site.one.identify(people["s5"][0], all_votes=True)
+        (face,) = cluster.one.identify(people["s5"][0], all_votes=True)
         return face.name, face.missing_experts
 
     def moved():
         assert named() == ("s5", [])  # a replica serves until its successor is up
-        return len(Counter(replica.node for own in replicas(site.one).values() for replica in own)) == 2
+        return len(Counter(replica.node for own in replicas(cluster.one).values() for replica in own)) == 2
 
-    second = site.begin(Node, "second", compose("worker")).wait()
+    second = cluster.begin(Node, "second", compose("worker")).wait()
     wait_for(moved)
-    assert pids(site.one) & children(second)
+    assert pids(cluster.one) & children(second)
     family = second.family()
     second.kill()
     wait_for(lambda: all_ended(family))
-    wait_for(lambda: all(replicas(site.one).values()) and pids(site.one) < children(site.worker))
+    wait_for(lambda: all(replicas(cluster.one).values()) and pids(cluster.one) < children(cluster.worker))
     assert named() == ("s5", [])
 
 
-def test_an_expert_grows_and_shrinks_with_its_queue(site, people):
+def test_an_expert_grows_and_shrinks_with_its_queue(cluster, people):
     def count():
-        return len(replicas(site.one)["sleepy"])
+        return len(replicas(cluster.one)["sleepy"])
 
     def ask_until_grown(_):
-        wait_for(lambda: site.one.identify(people["s5"][0], all_votes=True) and count() == 2)
+        wait_for(lambda: cluster.one.identify(people["s5"][0], all_votes=True) and count() == 2)
 
-    (switch := Path(site.common["SLEEPY_SWITCH"])).touch()
+    (switch := Path(cluster.common["SLEEPY_SWITCH"])).touch()
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(ask_until_grown, range(4)))
     switch.unlink()
-    assert {len(own) for name, own in replicas(site.one).items() if name != "sleepy"} == {1}
-    psutil.Process(replicas(site.one)["sleepy"][0].pid).kill()
-    (face,) = site.one.identify(people["s5"][0], all_votes=True)
+    assert {len(own) for name, own in replicas(cluster.one).items() if name != "sleepy"} == {1}
+    psutil.Process(replicas(cluster.one)["sleepy"][0].pid).kill()
+    (face,) = cluster.one.identify(people["s5"][0], all_votes=True)
     assert (face.missing_experts, face.votes["sleepy"].name) == ([], "s5")  # from the new replica
     wait_for(lambda: count() == 2)
     wait_for(lambda: count() == 1)
 
 
-def test_metrics_and_logs_hold_no_name_face_or_secret(site, people, orl):
-    site.one.enroll("Unmistakable Name", orl["s40"][:2])
-    site.one.identify(orl["s40"][0], camera="Unmistakable Camera", all_votes=True)
-    site.one.forget("Unmistakable Name")
-    metrics = probe(site.servers[0], "/metrics")[2].decode()
+def test_metrics_and_logs_hold_no_name_face_or_secret(cluster, people, orl):
+    cluster.one.enroll("Unmistakable Name", orl["s40"][:2])
+    cluster.one.identify(orl["s40"][0], camera="Unmistakable Camera", all_votes=True)
+    cluster.one.forget("Unmistakable Name")
+    metrics = probe(cluster.servers[0], "/metrics")[2].decode()
     values = dict(line.rsplit(" ", 1) for line in metrics.splitlines() if line.startswith("facequorum_"))
     for name in ("seconds_count", "weight", "replicas"):
         assert float(values[f'facequorum_expert_{name}{{expert="fisherface"}}']) > 0
     assert 'facequorum_expert_queue{expert="sleepy"}' in values
     assert float(values['facequorum_expert_errors_total{expert="sleepy",kind="replaced"}']) >= 1
     assert (float(values["facequorum_people"]), float(values["facequorum_ready"])) == (len(people), 1)
-    lines = [json.loads(line) for line in site.servers[0].log.read_text().splitlines()]
+    lines = [json.loads(line) for line in cluster.servers[0].log.read_text().splitlines()]
     assert "sleepy" in {line.get("expert") for line in lines}
-    written = [metrics.encode(), *(server.log.read_bytes() for server in site.servers)]
-    for daemon in (site.head_node, site.worker, site.servers[0]):
+    written = [metrics.encode(), *(server.log.read_bytes() for server in cluster.servers)]
+    for daemon in (cluster.head_node, cluster.worker, cluster.servers[0]):
         (scratch,) = (process.cmdline()[-1] for process in daemon.family() if "reaper" in " ".join(process.cmdline()))
         written += [path.read_bytes() for path in Path(scratch).rglob("*") if path.is_file()]
     for secret in ("Unmistakable", "shared-admin-token", "hidden-word", "#code=", "\x89PNG"):
         assert not any(secret.encode("latin-1") in content for content in written)
 
 
-def test_when_the_head_dies_everything_exits_with_a_failure(site):
-    daemons = site.worker, site.servers[0]
-    family = [process for daemon in (site.head_node, *daemons) for process in daemon.family()]
-    site.head_node.kill()
+def test_when_the_head_dies_everything_exits_with_a_failure(cluster):
+    daemons = cluster.worker, cluster.servers[0]
+    family = [process for daemon in (cluster.head_node, *daemons) for process in daemon.family()]
+    cluster.head_node.kill()
     assert [daemon.process.wait(90) != 0 for daemon in daemons] == [True, True]
     wait_for(lambda: all_ended(family))
 
 
-def test_composes_head_takes_systemds_node_and_both_stop_cleanly(site):
+def test_composes_head_takes_systemds_node_and_both_stop_cleanly(cluster):
     address = f"127.0.0.1:{free_port()}"
     nodes = [
-        site.begin(Node, "other-head", compose("head"), head=address),
-        site.begin(Node, "other-node", unit("facequorum-node"), FACEQUORUM_JOIN=address),
+        cluster.begin(Node, "other-head", compose("head"), head=address),
+        cluster.begin(Node, "other-node", unit("facequorum-node"), FACEQUORUM_JOIN=address),
     ]
     family = [process for node in nodes for process in node.wait().family()]
     assert [node.stop() for node in reversed(nodes)] == [0, 0]

@@ -1,4 +1,4 @@
-"""What feedback teaches about each expert on one camera. A lesson holds no name, id or face."""
+"""What feedback shows about each expert on one camera. A feedback record holds no name, id or face."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from facequorum.v1 import committee_pb2 as pb
 
 HALF_LIFE = 30 * 86400.0
 WINDOW = 200
-"""Only a camera's latest lessons count."""
+"""Only this many of a camera's latest feedback records count."""
 MIN_TRUST = 0.01
 ALLOWANCE, ALLOWED_SHARE, PATIENCE = 6.0, 0.35, 6.0
 """An expert keeps all its weight while its summed skill trails the best expert's by no more than the allowance plus
@@ -30,7 +30,7 @@ class FeedbackRecord:
     """From 1 where an expert put the true person first to -1 where it put them last. Chance averages 0."""
     false_alarm: bool
     conditions: list[float] | None = None
-    """The face's, by which the lesson belongs to one of a calibrated camera's domains."""
+    """The face's capture conditions, which tell which of a calibrated camera's domains it belongs to."""
 
 
 class Focus(Hashable, Protocol):
@@ -41,7 +41,7 @@ class Focus(Hashable, Protocol):
 
 
 def learn(poll: pb.Poll, truth: str | None, named: bool, time: float) -> FeedbackRecord:
-    """The lesson of being told that a face was the person with the id `truth`, or a stranger."""
+    """The record of being told that a face was the person with the id `truth`, or a stranger."""
     people = [candidate.person_id for candidate in poll.candidates]
     record = partial(FeedbackRecord, time, conditions=list(poll.conditions))
     if truth is None:
@@ -56,7 +56,7 @@ def learn(poll: pb.Poll, truth: str | None, named: bool, time: float) -> Feedbac
 
 @dataclass(frozen=True)
 class FeedbackStats:
-    """A camera's lessons, faded by age and summed. Arrays have an entry for each expert."""
+    """A camera's feedback records, weighted down by their age and summed. Arrays have an entry for each expert."""
 
     trials: Array
     successes: Array

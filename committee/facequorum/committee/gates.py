@@ -14,7 +14,8 @@ from facequorum.v1 import committee_pb2 as pb
 Array = NDArray[Any]
 
 TEMPERATURE = 0.12
-"""The paper's exp(p) keeps any two weights within a factor of e, too little to let a far better expert lead."""
+"""A weight is exp(accuracy / this). With the paper's plain exp(accuracy), no expert could have more than e times
+another's weight, however much better it was."""
 PRIOR_TRIALS = 10.0
 
 
@@ -29,7 +30,7 @@ def counted_weights(accuracy: Array, successes: Array, trials: Array) -> Array:
 
 
 def network_inputs(conditions: Array, scores: Array, answered: Array) -> Array:
-    """The conditions; then, for each expert in turn, that it answered, its best score, and that score's lead."""
+    """The capture conditions; then, for each expert, whether it answered, its best score, and that score's lead."""
     ranked = np.sort(scores, axis=2)
     best, each = ranked[..., -1], np.ones((*scores.shape[:2], 3))
     runner_up = np.maximum(ranked[..., -2], 0) if scores.shape[2] > 1 else 0

@@ -1,8 +1,9 @@
 """How high strangers score on a gallery, which turns an error rate into a threshold.
 
 The best merged score of a stranger has an exponential tail: it passes `location + decade * s` about once in 10^s.
-The tail's shape comes from background strangers. The gallery's own people, each tried as a stranger to the rest, then
-shift and stretch it. The fewer of them there are, the wider the margin that is left.
+The tail's shape comes from strangers in the training data, called the background here. The gallery's own impostor
+scores, from each enrolled person scored as a stranger to the rest, then shift and stretch it. The fewer of those there
+are, the wider the safety margin.
 """
 
 from typing import NamedTuple
@@ -20,9 +21,10 @@ SAFETY = 1.5
 """The operator's rate is a limit, and the tail is an estimate, so thresholds aim this many times lower."""
 ERASED_BY_CHANCE, MAX_SET_ASIDE = 0.015, 0.15
 ANCHORS = (0.7, 0.9, 0.95)
-"""The quantiles at which a camera's trial is compared with the background. The worst counts."""
+"""A camera's impostor scores are compared with the background's at these quantiles. The tail is shifted by the
+largest of the differences."""
 LOOK_ALIKES = 0.12
-"""Coarse looks lengthen the tail by up to this share, on a gallery with few people of a stranger's kind."""
+"""The tail is lengthened by this share if all the weight goes to experts that confuse look-alikes."""
 MAX_CLAIM_GALLERY = 300
 """In verification, a larger gallery lowers the threshold no further: the fit holds only in the tail."""
 
@@ -36,17 +38,17 @@ class ImpostorTail(NamedTuple):
         return ImpostorTail(self.location + self.decade * np.log10(growth), self.decade)
 
     def for_claims(self, people: int) -> "ImpostorTail":
-        """The tail for one claimed person, who is one of `people` chances that a stranger has."""
+        """The tail in verification, where a stranger has one chance of a false match, and not one for each person."""
         return ImpostorTail(self.location - self.decade * np.log10(np.clip(people, 1, MAX_CLAIM_GALLERY)), self.decade)
 
 
 def stranger_tail(
     background: Array, own: Array, same_camera_margin: float, look_alike_share: float = 0
 ) -> ImpostorTail:
-    """From the best merged scores of background strangers on their own gallery, and of the trial on this one.
+    """The tail from the best merged scores of `background` strangers, and this gallery's `own` impostor scores.
 
     `same_camera_margin` is how much higher strangers may score here for sharing a camera with the gallery.
-    `look_alike_share` is the share of the weight that goes by looks which whole groups of people share.
+    `look_alike_share` is the share of the weight that goes to experts that confuse look-alikes.
     """
     mean, deviation, count = background.mean(), background.std(), len(own)
     # A person enrolled under two names is no stranger to the gallery, and must not set its threshold.
@@ -55,7 +57,7 @@ def stranger_tail(
         own = own.clip(max=median + 4 * max(deviation, (high - low) / 1.35 if count > 20 else 0))
     else:
         own = own.clip(max=mean + same_camera_margin + 4 * deviation)
-    evidence = max(count - 1, 0)  # two people tried against each other are one comparison
+    evidence = max(count - 1, 0)  # two people scored against each other give only one comparison
     belief = evidence / (evidence + PRIOR_PEOPLE)
     shift = belief * (own.mean() - mean) if count else 0
     # A small gallery lowers the typical stranger's score far more than it lowers a look-alike's.
@@ -67,17 +69,18 @@ def stranger_tail(
 
 
 def camera_tail(background: Array, own: Array, people: int, erased: int, look_alike_share: float = 0) -> ImpostorTail:
-    """The same from a trial of a camera's own faces, which show this many different `people`.
+    """The tail from the impostor scores of a camera's `own` faces, which show this many different `people`.
 
-    Some may be enrolled people who were not recognised. For every two faces `erased` as enrolled people's, beyond
-    the few that strangers account for, another is taken to have been missed, and a high score is set aside.
+    Some of the faces may be enrolled people who were not recognised, and would set the threshold too high. Their number
+    is estimated as half of those that were recognised and `erased`, less the few that are erased by chance. That many
+    of the highest scores are left out.
     """
     missed = np.clip((erased - ERASED_BY_CHANCE * len(own)) / 2, 0, MAX_SET_ASIDE * len(own))
     own, belief = np.sort(own)[: len(own) - int(missed)], people / (people + PRIOR_PEOPLE_FOR_SPREAD)
     shift = (np.quantile(own, ANCHORS) - np.quantile(background, ANCHORS)).max()
     # Poor faces widen the body of the scores more than they lengthen its tail.
     stretch = max(np.sqrt(own.std() / background.std()) ** belief, 1) * (1 + LOOK_ALIKES * look_alike_share)
-    margin = 2 * background.std() / np.sqrt(people)  # an anchor's standard error
+    margin = 2 * background.std() / np.sqrt(people)  # roughly the standard error of one of those quantiles
     return _moved(background, float(np.quantile(background, 1 - TAIL)), max(shift, belief * shift) + margin, stretch)
 
 

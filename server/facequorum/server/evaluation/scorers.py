@@ -19,7 +19,7 @@ from .protocols import Row
 
 GATES = {"network": pb.GATE_KIND_NETWORK, "static": pb.GATE_KIND_STATIC, "counted": pb.GATE_KIND_COUNTED}
 MAX_CLAIMS = 500
-"""Verification is measured on each face's claims to be this many people: everyone, or else the likeliest."""
+"""To measure verification, each face claims to be each enrolled person, or this many of the likeliest."""
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,10 @@ class SystemResult:
     score: float = -np.inf
     named: bool = False
     rank: float = np.inf
-    """The true person's, from 1."""
+    """The true person's rank, from 1."""
     true_claim: float = -np.inf
     false_claims: Array = field(default_factory=lambda: np.empty(0))
-    """Scores in verification. -inf is a claim refused unseen."""
+    """Scores in verification. A claim that was refused without being scored has -inf."""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ MAX_KEPT = 5000
 
 
 class RecentFaces:
-    """They stay in memory, so no disk or backup ever holds one. All of it runs on the event loop.
+    """The faces stay in memory, so no disk or backup ever holds one. All of it runs on the event loop.
 
     When anyone is forgotten, all of them go: nobody can tell which of the unknown faces were that person's.
     """
@@ -32,12 +32,12 @@ class RecentFaces:
                 self._people.update(candidate.person_id for candidate in poll.candidates)
 
     def current(self) -> dict[str, bytes]:
-        """By decision."""
+        """JPEG files, by decision id."""
         self.sweep()
         return {decision_id: picture for decision_id, (_, picture) in self._kept.items()}
 
     def sweep(self) -> None:
-        """Call it every second or two."""
+        """Drop the faces that must go. Call it every second or two."""
         if not self.on:
             return
         earlier, self._people = self._people, set(self._enrolled())

@@ -1,4 +1,4 @@
-"""What callers send, checked and made ready: names, rates and faces."""
+"""The engine's requests and results."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Probe:
 
 @dataclass(frozen=True)
 class RecognitionRequest:
-    """One picture's faces."""
+    """The faces of one picture, and how they are to be recognised."""
 
     probes: Sequence[Probe]
     camera: str = ""
@@ -60,7 +60,7 @@ class NewSample:
 
 @dataclass(frozen=True)
 class Policy:
-    """The operator's choices."""
+    """The operator's default gate and false-alarm rates."""
 
     gate: pb.GateKind = pb.GATE_KIND_NETWORK
     identify_rate: float = 0.01
@@ -72,4 +72,4 @@ class RecognitionResult:
     polls: list[pb.Poll]
     terms: pb.Terms
     decisions: list[pb.Decision]
-    """What a client that merges by the book will conclude."""
+    """What a client will conclude if it merges the polls as specified."""

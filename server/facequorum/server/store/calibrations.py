@@ -41,7 +41,7 @@ class StoredFace:
     size: float
     image: bytes
     resembles: str | None = None
-    """An enrolled person whom it may just be. Nothing is fitted on such a face, and it is erased with them."""
+    """An enrolled person whom it may possibly show. Nothing is fitted on such a face, and it is erased with them."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class CalibrationStore:
         ]
 
     def put(self, camera: str, kept: Sequence[StoredFace], created: float = 0, failure: str = "") -> None:
-        """Start afresh with these faces."""
+        """Replace the camera's calibration with a new revision that has only these faces."""
         row = {"revision": secrets.token_hex(8), "key": "", "created": created or time.time(), "failure": failure}
         with self._database.transaction() as db:
             db.execute(calibrations.delete().where(calibrations.c.camera == camera))
@@ -109,7 +109,7 @@ class CalibrationStore:
             db.execute(models.insert().values(camera=camera, part=part, data=_pack(arrays)))
 
     def model(self, camera: str, part: str) -> Arrays:
-        """Empty if there is none."""
+        """One stored part, or no arrays if there is none."""
         with self._database.snapshot() as db:
             data = db.scalar(sa.select(models.c.data).where(models.c.camera == camera, models.c.part == part))
         return dict(_unpack(data)) if data else {}

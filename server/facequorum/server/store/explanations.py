@@ -37,7 +37,7 @@ def candidates_in(decision: pb.Decision) -> Iterator[pb.Candidate]:
 
 
 def anonymous(decision: pb.Decision, shortlist: Sequence[str]) -> bytes:
-    """Each person is given as a place on the shortlist, so that forgetting has only the shortlist to blank."""
+    """The decision with each person as their position on the shortlist, so that only the shortlist holds ids."""
     copy = pb.Decision()
     copy.CopyFrom(decision)
     for candidate in candidates_in(copy):

@@ -18,12 +18,12 @@ from facequorum.vision.pose import Pose, pose_of
 from ..progress import Progress
 
 MAX_PHOTOS = 64
-"""Of one person, so that nobody dominates."""
+"""The most photos that are used of one person, so that nobody dominates."""
 
 
 @dataclass(frozen=True)
 class Subject:
-    """One background person."""
+    """One person in the training data."""
 
     faces: list[Portrait]
     cropped: bool
@@ -36,7 +36,7 @@ def is_held_out(name: str) -> bool:
 
 
 def read_subjects(folders: Iterable[tuple[Path, bool]], detector: Detector, progress: Progress) -> list[Subject]:
-    """Each folder has a subfolder a person, and is either of tight crops or not. Unusable photos are passed over."""
+    """Each folder has a subfolder for each person, and comes with whether it holds tight crops. Bad photos are skipped."""
     albums = [
         (name, paths, cropped) for folder, cropped in folders for name, paths in people_in(folder).items() if name
     ]

@@ -73,11 +73,11 @@ def score_mock_galleries(
         (known, 1, {"plain": later(known, 1) + strangers, "hard": harder(later(known, 1) * 2 + strangers[:300])}),
         (richest, 4, {"several photos": few + harder(few), "turned": turned(later(richest, 4, 4) + strangers[:60])}),
         (tight + richest[:20], 1, {"one camera": later(tight, 1, 64) + later(richest[:20], 1) + strangers[:100]}),
-        # The other way round, for more strangers.
+        # The people and the strangers change places, which gives more strangers' scores.
         (singles[: len(known)], 1, {"plain": [("", face) for person in known for face in people[person][:3]]}),
     ]
     if lights := [light for person in tight for light in _lights(people[person])]:
-        # Our network was taught on imitated shadows, and looks better under those than under real ones.
+        # `convnet` was trained on simulated shadows, and would look too good under those, so measured ones are used.
         lit = known[:120]
         again = [(person, people[person][0]) for person in lit] * 4 + later(lit, 1, 2) + strangers[:120]
         people |= {f"{p} tight": [assess(_tight(people[p][0].crop, rng))] for p in lit}

@@ -21,12 +21,12 @@ from .dev_scores import DevScores
 HIDDEN = 12
 DECAY = 4e-4
 BIAS_DECAY = 4e-4
-"""Pulls each expert's weight toward `TYPICAL_WEIGHT`, so that one which adds little on these people keeps a voice."""
+"""Pulls each expert's weight toward `TYPICAL_WEIGHT`, so that one which adds little on these people keeps some."""
 TYPICAL_WEIGHT = 0.3
 SAME_PERSON = 6.0
 """A stranger who scores this many deviations above the rest is someone enrolled, filed under a second name."""
 ABSENCE = 0.15
-"""In a second copy of the data each expert is left out this often, so that the network can do without any of them."""
+"""In a second copy of the data, each expert is left out this often, so that the network can do without any of them."""
 
 
 def fit_fusion_model(dev_scores: Sequence[DevScores]) -> FusionModel:

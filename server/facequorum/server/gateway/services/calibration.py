@@ -1,4 +1,4 @@
-"""CalibrationService."""
+"""CalibrationService: starting and undoing a camera's calibration, and contact sheets."""
 
 from asyncio import Lock, to_thread
 from collections.abc import Iterator, Sequence

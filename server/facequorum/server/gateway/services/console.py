@@ -1,4 +1,4 @@
-"""ConsoleService."""
+"""ConsoleService: signing in, and what only the console's pages need."""
 
 import heapq
 import io

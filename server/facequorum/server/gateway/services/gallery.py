@@ -1,4 +1,4 @@
-"""GalleryService."""
+"""GalleryService: enrolling, listing, changing, exporting and forgetting people."""
 
 import asyncio
 import heapq
@@ -32,7 +32,7 @@ T = TypeVar("T")
 PAGE = 1000
 MAX_CONSENT = 1000
 MAX_WAITING = 256
-"""Of one key's changes."""
+"""How many of one key's changes may be waiting."""
 _LAST_EXPIRY = 253_402_214_400.0  # in the year 9999
 _WRITERS, _WRITERS_A_KEY = 6, 2
 _REASONS = {advice: reason for reason, advice in ADVICE.items()}

@@ -1,4 +1,4 @@
-"""KeyService."""
+"""KeyService: devices' keys."""
 
 from asyncio import shield
 
@@ -12,7 +12,7 @@ from ..access import Access, Caller
 
 
 class KeyService:
-    """A change is shielded, so that a caller who hangs up cannot leave the store and the live keys apart."""
+    """A change cannot be cancelled, or a caller who hung up could leave the keys in memory different from the store's."""
 
     descriptor = pb.DESCRIPTOR.services_by_name["KeyService"]
 

@@ -1,4 +1,4 @@
-"""RecognitionService."""
+"""RecognitionService: votes, decisions, reports and feedback."""
 
 from asyncio import gather, to_thread
 from collections.abc import AsyncIterator

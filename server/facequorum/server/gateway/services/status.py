@@ -1,4 +1,4 @@
-"""StatusService."""
+"""StatusService: whether the server is ready, and the state of its experts."""
 
 from asyncio import to_thread
 from collections.abc import Callable
