@@ -2,10 +2,13 @@
 
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import sys
 import threading
+import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -19,8 +22,14 @@ from facequorum.server.models.manifest import read_folder
 
 FILES = {"/maker/detector/resolve/main/d.onnx": b"a detector", "/maker/embedder/resolve/main/e.onnx": b"an embedder"}
 PULL = f"""
-import sys, pathlib
-from facequorum.server.models import HubFile, pull
+import logging, sys, pathlib
+from facequorum.server.models import download
+from facequorum.server.models.hub import HubFile, pull
+logging.basicConfig(level="INFO")
+for setting in sys.argv[2:]:
+    name, value = setting.split("=")
+    assert hasattr(download, name)
+    setattr(download, name, float(value))
 detector, embedder = {[hashlib.sha256(content).hexdigest() for content in FILES.values()]}
 files = HubFile("maker/detector", "d.onnx", detector), HubFile("maker/embedder", "e.onnx", embedder)
 pull(pathlib.Path(sys.argv[1]), files)
@@ -33,24 +42,33 @@ def hub(tmp_path):
     served = dict(FILES)
 
     class Handler(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            content = served.get(self.path, b"")
-            self.send_response(200 if content else 404)
-            self.send_header("X-Repo-Commit", hashlib.sha1(content).hexdigest())
-            self.send_header("ETag", hashlib.sha256(content).hexdigest())
-            self.send_header("Content-Length", str(len(content)))
-            self.end_headers()
-
         def do_GET(self):
-            self.do_HEAD()
-            self.wfile.write(served.get(self.path, b""))
+            """Like the hub, it redirects to where the file is kept. What is served is bytes, or a misbehaviour."""
+            if not self.path.startswith("/store/"):
+                return self.begin(302, 0, Location=f"/store{self.path}")
+            if callable(content := served.get(self.path.removeprefix("/store"), b"")):
+                with suppress(OSError):
+                    content(self)
+                return
+            self.begin(200 if content else 404, len(content))
+            self.wfile.write(content)
+
+        def begin(self, status, size, **headers):
+            self.send_response(status)
+            for name, value in {"Content-Length": str(size), **headers}.items():
+                self.send_header(name, value)
+            self.end_headers()
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever).start()
         env = {key: value for key, value in os.environ.items() if not key.startswith("HF_")}
         env |= {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path / "hf")}
         command = [sys.executable, "-c", PULL, tmp_path / "models"]
-        yield served, lambda: subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+
+        def pull(*settings, **variables):
+            return subprocess.run([*command, *settings], env=env | variables, capture_output=True, text=True)
+
+        yield served, pull
         server.shutdown()
 
 
@@ -68,6 +86,53 @@ def test_a_bad_download_is_never_used_and_can_be_repeated(hub, tmp_path, content
     assert not (tmp_path / "models/models.toml").exists()
     served |= FILES
     assert pull().returncode == 0
+
+
+def silent(request):
+    request.rfile.read()
+
+
+def stalling(request):
+    request.begin(200, 39_000_000)
+    request.wfile.write(bytes(600_000))
+    silent(request)
+
+
+def trickling(request):
+    request.begin(200, 39_000_000)
+    while True:
+        request.wfile.write(b"x")
+        time.sleep(0.02)
+
+
+def cut_short(request):
+    request.begin(200, 39_000_000)
+
+
+@pytest.mark.parametrize(
+    ("misbehaviour", "limit", "cause", "progress"),
+    [
+        (silent, "ANSWER_SECONDS=2", "no answer", "0.0 MB"),
+        (stalling, "STALL_SECONDS=2", "stalled|ReadTimeout", "0.6 of 39.0 MB"),
+        (trickling, "STALL_SECONDS=2", "stalled", "0.0 of 39.0 MB"),
+        (trickling, "DEADLINE_SECONDS=2", "not finished", "0.0 of 39.0 MB"),
+        (stalling, "MAX_BYTES=1000", "too large", None),
+        (cut_short, "STALL_SECONDS=30", "RemoteProtocolError", None),
+    ],
+)
+def test_a_download_that_would_never_end_is_given_up(hub, tmp_path, misbehaviour, limit, cause, progress):
+    served, pull = hub
+    served["/maker/embedder/resolve/main/e.onnx"] = misbehaviour
+    log = pull(limit, "REPORT_SECONDS=0.1").stderr
+    assert re.search(f"ServiceError: The hub did not supply maker/embedder .*({cause})", log.splitlines()[-1])
+    assert not progress or f"Downloading e.onnx: {progress}" in log
+    assert [path.name for path in (tmp_path / "models").iterdir()] == ["d.onnx"]
+
+
+def test_offline_mode_and_an_unwritable_folder_are_clear_errors(hub, tmp_path):
+    assert "did not supply maker/detector (OfflineModeIsEnabled)" in hub[1](HF_HUB_OFFLINE="1").stderr
+    (tmp_path / "models").touch()
+    assert "ServiceError: Cannot keep the models" in hub[1]().stderr
 
 
 def write_old_style_embedder(path):

@@ -74,19 +74,31 @@ def backup(file: Path, data: Path | None, database: str | None, as_json: bool) -
 @click.option(
     "--replace", is_flag=True, help="Go ahead although people are enrolled. Changes since the backup are lost."
 )
+@click.option("--leave-out", multiple=True, metavar="NAME", help="Forget this person in the backup. May be repeated.")
+@click.option("--keep-all", is_flag=True, help="If the restore asks who was forgotten: none of those that it lists.")
 @options.data
 @options.database
 @options.as_json
-def restore(file: Path, replace: bool, data: Path | None, database: str | None, as_json: bool) -> None:
+def restore(
+    file: Path,
+    replace: bool,
+    leave_out: tuple[str, ...],
+    keep_all: bool,
+    data: Path | None,
+    database: str | None,
+    as_json: bool,
+) -> None:
     """Put a backup in the database's place, leaving out anyone forgotten since. Running servers follow at once."""
     from facequorum.server.app.data_folder import database_in
     from facequorum.server.store import Database, backups
 
+    if leave_out and keep_all:
+        raise click.UsageError("Give either --leave-out or --keep-all.")
     folder = data or local.default_data()
     if not database:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with closing(Database(database or database_in(folder))) as opened:
-        restored = backups.restore(opened, file, replace)
+        restored = backups.restore(opened, file, replace, leave_out if leave_out or keep_all else None)
     if as_json:
         emit(asdict(restored))
         return

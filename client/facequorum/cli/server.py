@@ -195,6 +195,7 @@ def pull(folder: Path | None) -> None:
     """
     from facequorum.server.models.hub import default_folder, pull
 
+    start_logging()
     pull(folder := folder or default_folder())
     say(f"The models are in {folder}")
 

@@ -1,11 +1,10 @@
 """Makes a copy of an ONNX network that computes in 8-bit integers."""
 
 import logging
-import tempfile
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from types import SimpleNamespace
 
+from facequorum.common.scratch import scratch_folder
 from facequorum.vision import Array
 
 
@@ -18,12 +17,12 @@ def quantised(network: Array | bytes, examples: Sequence[Mapping[str, Array]]) -
     from onnxruntime import quantization
 
     remaining = iter(examples)
-    with tempfile.TemporaryDirectory(prefix="facequorum-") as scratch:
+    with scratch_folder() as scratch:
         logging.root.addFilter(quiet := lambda record: False)  # the quantiser gives advice to the root logger
         try:
             quantization.quantize_static(
                 onnx.load_from_string(bytes(network)),
-                output := Path(scratch, "quantised.onnx"),
+                output := scratch / "quantised.onnx",
                 SimpleNamespace(get_next=lambda: next(remaining, None)),
                 quant_format=quantization.QuantFormat.QOperator,
                 per_channel=True,

@@ -6,32 +6,32 @@ import secrets
 import socket
 import subprocess
 import sys
-import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, cast
-from unittest.mock import DEFAULT, patch
+from typing import TYPE_CHECKING, Any, cast
 
 from facequorum.common.errors import Code
 from facequorum.common.network import host_and_port, resolves_to_loopback
+from facequorum.common.scratch import refresh, scratch_folder
 
 from ..errors import ServiceError
 from .secrets import certify_node, check_head, node_environment
+
+if TYPE_CHECKING:
+    from .ray_internals import RayNode
 
 log = logging.getLogger(__name__)
 
 OBJECT_STORE_BYTES = 512 * 2**20
 JOIN_SECONDS = 30.0
-CENSUS_SECONDS, SILENT_SECONDS = 2.0, 30.0
+POLL_SECONDS, SILENT_SECONDS = 2.0, 30.0
 """Ray's head is asked this often which nodes live, and is taken to be lost if it is silent this long."""
-_UNWANTED_PROCESSES = ("start_api_server", "start_monitor", "start_log_monitor")
-"""Ray has no option to leave these out. The first asks the cloud providers' metadata addresses where it is running,
-even with the dashboard and usage statistics off. The others serve autoscaling and log forwarding."""
+REFRESH_SECONDS = 3600.0
+"""How often Ray's files are marked as new, so that no cleaner of temporary files removes them."""
 _ENVIRONMENT = {
-    "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_AUTO_CONNECT": "0",  # or a call made after the end would start a Ray with none of these settings
     "RAY_enable_worker_prestart": "0",
     "RAY_worker_niceness": "0",  # or on a busy machine the experts would wait behind everything else
@@ -51,11 +51,13 @@ _NODE: dict[str, Any] = {"resources": {"TPU": 0}, "object_store_memory": OBJECT_
 class Cluster:
     """What is known of Ray, from this process's own node."""
 
-    def __init__(self, node: Any) -> None:
+    def __init__(self, node: "RayNode") -> None:
         import ray
 
-        self._node, self._nodes, self.address = node, cast(Any, ray.nodes), node.gcs_address
-        self.cores = max(1, int(ray._private.utils.get_num_cpus()))
+        from .ray_internals import usable_cores
+
+        self._node, self._nodes, self.address = node, cast(Any, ray.nodes), node.head_address
+        self.cores = usable_cores()
         """This machine's, as far as this process may use them."""
         self._asked = 0.0
         """When the head was sent the question that it has yet to answer."""
@@ -65,36 +67,25 @@ class Cluster:
     def failure(self) -> str:
         """Why Ray is past recovery, if it is."""
         if dead := self._node.dead_processes():
-            return f"Ray's {dead[0][0]} has died."
-        if self._node.node_id not in self._alive:
+            return f"Ray's {dead[0]} has died."
+        if self._node.id not in self._alive:
             return "Ray has given this node up for dead."
         silence = (asked := self._asked) and time.monotonic() - asked
-        if silence > CENSUS_SECONDS and _is_closed(self.address):
+        if silence > POLL_SECONDS and _is_closed(self.address):
             return "Ray's head has died."
         return "Ray's head has stopped answering." if silence > SILENT_SECONDS else ""
 
-    @contextmanager
-    def watched(self) -> Iterator[None]:
-        def watch() -> None:
-            while not stop.wait(CENSUS_SECONDS):
-                try:
-                    self._count()
-                except Exception as error:
-                    log.warning("Ray's head did not answer: %s", error)
-
-        stop = threading.Event()
-        (thread := threading.Thread(target=watch, name="census", daemon=True)).start()
+    def poll(self) -> None:
         try:
-            yield
-        finally:
-            stop.set()
-            thread.join(CENSUS_SECONDS)
+            self._count()
+        except Exception as error:
+            log.warning("Ray's head did not answer: %s", error)
 
     def _count(self) -> None:
         self._asked = self._asked or time.monotonic()
         alive = {node["NodeID"]: node["Resources"].get("CPU", 0) for node in self._nodes() if node["Alive"]}
         self._alive, self._asked = alive, 0.0
-        self.hosts = {node: cores for node, cores in alive.items() if cores} or {self._node.node_id: self.cores}
+        self.hosts = {node: cores for node, cores in alive.items() if cores} or {self._node.id: self.cores}
         """Where experts run, with each node's cores: on this node only if no other offers any."""
 
 
@@ -109,35 +100,48 @@ def ray_session(
     """
     with ExitStack() as stack:
         # Not the user's temporary folder: Ray puts sockets here, and their paths must be under 108 bytes.
-        scratch = stack.enter_context(
-            tempfile.TemporaryDirectory(prefix="facequorum-", dir="/tmp", ignore_cleanup_errors=True)
-        )
-        os.environ.update(_environment(address, secret_folder, Path(scratch)))
-        command = [sys.executable, "-m", f"{__package__}.reaper", str(os.getpid()), scratch]
+        scratch = stack.enter_context(scratch_folder(Path("/tmp")))
+        os.environ.update(_environment(address, secret_folder, scratch))
+        os.environ["TMPDIR"] = str(scratch)  # so that what a killed worker leaves is removed with Ray's own files
+        command = [sys.executable, "-m", f"{__package__}.reaper", str(os.getpid()), str(scratch)]
         reaper = stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True))
         import ray
 
-        quiet: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR, "_temp_dir": scratch}
-        skipped: dict[str, Any] = dict.fromkeys(_UNWANTED_PROCESSES, DEFAULT)
-        with patch.multiple(ray._private.node.Node, **skipped):
-            if address is None:
-                ray.init("local", num_cpus=0, _system_config=dict(_SYSTEM), **_NODE, **quiet)
-                node = ray._private.worker._global_node
-            else:
-                try:
-                    node = _start_node(address, secret_folder, Path(scratch), head, cores)
-                    stack.callback(node.kill_all_processes, check_alive=False, allow_graceful=True)
-                    ray.init(node.gcs_address, **quiet)
-                except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
-                    raise ServiceError(
-                        Code.UNAVAILABLE, f"Cannot {'start' if head else 'join'} Ray at {address}: {error}"
-                    ) from error
+        from . import ray_internals
+
+        if address is None:
+            node = ray_internals.start_private(scratch, _SYSTEM, num_cpus=0, **_NODE)
+        else:
+            try:
+                node = _start_node(address, secret_folder, scratch, head, cores)
+                stack.callback(node.stop)
+                ray_internals.connect(node.head_address, scratch)
+            except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+                raise ServiceError(
+                    Code.UNAVAILABLE, f"Cannot {'start' if head else 'join'} Ray at {address}: {error}"
+                ) from error
         stack.callback(ray.shutdown)
         assert reaper.stdin
         os.write(reaper.stdin.fileno(), b"\n")
         cluster = Cluster(node)
-        stack.enter_context(cluster.watched())
+        stack.enter_context(_repeating(cluster.poll, POLL_SECONDS))
+        stack.enter_context(_repeating(lambda: refresh(scratch), REFRESH_SECONDS))
         yield cluster
+
+
+@contextmanager
+def _repeating(action: Callable[[], None], seconds: float) -> Iterator[None]:
+    def repeat() -> None:
+        while not stop.wait(seconds):
+            action()
+
+    stop = threading.Event()
+    (thread := threading.Thread(target=repeat, daemon=True)).start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join(POLL_SECONDS)
 
 
 def _environment(address: str | None, secret_folder: Path | None, scratch: Path) -> dict[str, str]:
@@ -162,28 +166,24 @@ def _environment(address: str | None, secret_folder: Path | None, scratch: Path)
     return (on_loopback if is_local else _ENVIRONMENT) | found
 
 
-def _start_node(address: str, secret_folder: Path | None, scratch: Path, head: bool, cores: int | None) -> Any:
-    """What `ray start` does, less the dashboard and the port for Ray's remote client."""
-    import ray
+def _start_node(address: str, secret_folder: Path | None, scratch: Path, head: bool, cores: int | None) -> "RayNode":
+    from . import ray_internals
 
-    where: dict[str, Any]
     if head:
         host, port = host_and_port(address)
         if (own := socket.gethostbyname(host)) == "0.0.0.0":
             raise ValueError("give the address by which other nodes reach this one")
         socket.create_server((own, port)).close()
-        where = {"gcs_server_port": port, "_system_config": dict(_SYSTEM)}
     else:
-        found = ray._private.services.canonicalize_bootstrap_address_or_die(address) if address == "auto" else address
-        with _reach(*host_and_port(found)) as link:
-            own, where = link.getsockname()[0], {"gcs_address": "{}:{}".format(*link.getpeername())}
+        with _reach(*host_and_port(ray_internals.find_head() if address == "auto" else address)) as link:
+            own, head_address = link.getsockname()[0], "{}:{}".format(*link.getpeername())
             if secret_folder:
                 check_head(secret_folder, link)
     if secret_folder:
         certify_node(secret_folder, scratch, own)
-    parameters: Any = ray._private.parameter.RayParams
-    settings = parameters(node_ip_address=own, num_cpus=cores, temp_dir=str(scratch), **where, **_NODE)
-    return ray._private.node.Node(settings, head=head, shutdown_at_exit=False)
+    if head:
+        return ray_internals.start_head(scratch, own, port, _SYSTEM, num_cpus=cores, **_NODE)
+    return ray_internals.start_member(scratch, own, head_address, num_cpus=cores, **_NODE)
 
 
 def _is_closed(address: str) -> bool:

@@ -1,6 +1,5 @@
 """Protocols through the engine, on a scratch store."""
 
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +12,7 @@ from more_itertools import sliced
 
 from facequorum import vision
 from facequorum.common.errors import Code
+from facequorum.common.scratch import scratch_folder
 from facequorum.experts import Background, specs
 from facequorum.v1 import committee_pb2 as pb
 from facequorum.vision.footage import faces_of, thin
@@ -91,7 +91,7 @@ def run(
         videos = [row for row in asked if row.path.suffix.lower() in SUFFIXES]
         tests = [row for row in asked if row.path.suffix.lower() not in SUFFIXES]
         with (
-            tempfile.TemporaryDirectory(prefix="facequorum-") as scratch,
+            scratch_folder() as scratch,
             closing(Engine(Path(scratch, "db"), new_pool(), background, policy)) as engine,
             ThreadPoolExecutor(4) as threads,
         ):

@@ -2,9 +2,7 @@
 
 import hashlib
 import logging
-import shutil
-import threading
-from concurrent.futures import Future
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,13 +10,13 @@ import huggingface_hub
 import platformdirs
 
 from facequorum.common.errors import Code
+from facequorum.common.scratch import scratch_folder
 
 from ..errors import ServiceError
+from .download import download
 from .manifest import Models, read_folder
 
 log = logging.getLogger(__name__)
-HUB_PATIENCE = 5.0
-"""Seconds that a starting server gives the hub to answer at all."""
 
 
 @dataclass(frozen=True)
@@ -85,45 +83,31 @@ def default_folder() -> Path:
 
 
 def pull(folder: Path, files: tuple[HubFile, ...] = DEFAULT_FILES) -> None:
-    """Make a models folder of the default networks. Its manifest comes last, so half a download is never used."""
-    _await_hub(files[-1])
-    log.info("Downloading YuNet and SFace (39 MB) into %s", folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    for file in files:
-        try:
-            cached = Path(huggingface_hub.hf_hub_download(file.repository, file.name))
-            if not _is_intact(cached, file):
-                cached = Path(huggingface_hub.hf_hub_download(file.repository, file.name, force_download=True))
-        except Exception as error:  # the hub's client raises its own types, its HTTP library's and OSError
-            raise _hub_failure(file, error) from error
-        if not _is_intact(cached, file):
-            raise ServiceError(Code.UNAVAILABLE, f"{file.name} from the hub does not have the expected checksum.")
-        shutil.copyfile(cached, folder / file.name)
-    if not (folder / "models.toml").exists():
-        (folder / "models.toml").write_text(DEFAULT_MANIFEST.format(*(file.name for file in files)))
-
-
-def _is_intact(path: Path, file: HubFile) -> bool:
-    return hashlib.sha256(path.read_bytes()).hexdigest() == file.sha256
-
-
-def _await_hub(file: HubFile) -> None:
-    """Fail soon where there is no hub: its client retries for long, and a name look-up has no time limit at all."""
-    answer = Future[object]()
-
-    def ask() -> None:
-        try:
-            url = huggingface_hub.hf_hub_url(file.repository, file.name)
-            answer.set_result(huggingface_hub.get_hf_file_metadata(url, timeout=HUB_PATIENCE))
-        except Exception as error:
-            answer.set_exception(error)
-
-    threading.Thread(target=ask, daemon=True).start()
+    """Makes a models folder of the default networks. The manifest is written last, so a part of one is never used."""
     try:
-        answer.result(HUB_PATIENCE)
-    except Exception as error:
-        raise _hub_failure(file, error) from error
+        for file in files:
+            path = folder / file.name
+            if path.exists() and _is_intact(path.read_bytes(), file):
+                continue
+            if not _is_intact(content := download(file.repository, file.name), file):
+                raise ServiceError(Code.UNAVAILABLE, f"{file.name} from the hub does not have the expected checksum.")
+            _write(path, content)
+        if not (folder / "models.toml").exists():
+            _write(folder / "models.toml", DEFAULT_MANIFEST.format(*(file.name for file in files)).encode())
+    except OSError as error:
+        raise ServiceError(Code.STORAGE, f"Cannot keep the models in {folder}: {error.strerror}.") from error
 
 
-def _hub_failure(file: HubFile, error: Exception) -> ServiceError:
-    return ServiceError(Code.UNAVAILABLE, f"The hub did not supply {file.repository} ({type(error).__name__}).")
+def _is_intact(content: bytes, file: HubFile) -> bool:
+    return hashlib.sha256(content).hexdigest() == file.sha256
+
+
+def _write(path: Path, content: bytes) -> None:
+    """Other processes see the whole file or none of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with scratch_folder(path.parent) as scratch:
+        with (scratch / path.name).open("wb") as draft:
+            draft.write(content)
+            draft.flush()
+            os.fsync(draft.fileno())
+        (scratch / path.name).replace(path)

@@ -1,10 +1,9 @@
 """Backing up and restoring, beside any running server. A backup is an SQLite store, whatever it was taken from."""
 
-import os
-import shutil
-import tempfile
-from collections.abc import Collection
-from contextlib import closing
+import sqlite3
+import unicodedata
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,9 +13,10 @@ from facequorum.common.errors import Code
 
 from ..errors import ServiceError
 from .audit import ERASURES, OPERATOR, AuditLog, last_number, record
-from .database import Database
+from .database import Database, migrate
 from .people import erase
 from .schema import audit, keys, metadata, people
+from .unnamed import save_as, unnamed_sqlite
 
 _COPY_BATCH = 200
 
@@ -33,58 +33,94 @@ def back_up(database: Database, file: Path) -> int:
     """Gives the number of people. Changes wait meanwhile, so the file holds nobody forgotten before it was finished."""
     if file.exists():
         raise ServiceError(Code.INVALID_REQUEST, f"{file} exists already, and a backup never overwrites.")
-    with (
-        tempfile.TemporaryDirectory(prefix=".facequorum-", dir=file.parent) as scratch,
-        database.writer_lock(patient=True),
-    ):
-        with closing(Database(Path(scratch, "db"))) as copy:
-            with database.snapshot() as source, copy.transaction() as target:
-                for table in metadata.sorted_tables:
-                    _copy(table, source, target)
-                count = _count(target, people)
-            copy.empty_journal()
-        shutil.move(Path(scratch, "db"), file)
-        folder = os.open(file.parent, os.O_RDONLY)
-        os.fsync(folder)
-        os.close(folder)
+    with unnamed_sqlite(file.parent) as (copy, content), database.writer_lock(patient=True):
+        with database.snapshot() as source, _disk_errors():
+            migrate(copy)
+            for table in metadata.sorted_tables:
+                _copy(table, source, copy)
+            copy.commit()
+        save_as(content, file)
         AuditLog(database).record(OPERATOR, "backed_up")
-    return count
+        return _count(copy, people)
 
 
-def restore(database: Database, file: Path, replace: bool) -> Restored:
-    """All or nothing. The audit log is kept and added to, so whoever it says was forgotten stays so."""
-    with (
-        tempfile.TemporaryDirectory(prefix="facequorum-") as scratch,
-        closing(_open_copy(file, Path(scratch, "db"))) as backup,
-        database.writer_lock(patient=True),
-    ):
-        with backup.transaction() as source, database.transaction() as target:
+def restore(database: Database, file: Path, replace: bool, leave_out: Collection[str] | None = None) -> Restored:
+    """Restores all or nothing. The audit log is kept and added to, so whoever it says was forgotten stays forgotten.
+
+    `leave_out` names people in the backup to forget. Without it, the restore stops if it cannot tell who was forgotten.
+    """
+    with _open_copy(file) as source, database.writer_lock(patient=True):
+        with database.transaction() as target:
             if (present := _count(target, people)) and not replace:
                 raise ServiceError(
                     Code.INVALID_REQUEST, f"The backup would take the place of {present} people: add --replace."
                 )
+            if leave_out is None:
+                _refuse_if_in_doubt(source, target)
+            for person_id in {_id_of(source, name) for name in leave_out or ()}:
+                record(target, OPERATOR, "forgot", person_id)
             restored = _restore(source, target)
         database.empty_journal()
     return restored
 
 
-def _open_copy(file: Path, copy: Path) -> Database:
-    """Opening migrates it, and the backup itself must not change."""
-    shutil.copyfile(file, copy)
-    engine = sa.create_engine(sa.URL.create("sqlite", database=str(copy)))
+@contextmanager
+def _disk_errors() -> Iterator[None]:
+    """Reports an SQLite error in the working copy, such as a full disk, and lets PostgreSQL's errors pass."""
     try:
-        with engine.connect() as db:
+        yield
+    except sa.exc.DBAPIError as error:
+        if not isinstance(error.orig, sqlite3.Error):
+            raise
+        raise ServiceError(Code.STORAGE, f"The database could not be copied: {error.orig}.") from None
+
+
+@contextmanager
+def _open_copy(file: Path) -> Iterator[sa.Connection]:
+    """A restore migrates the backup and erases people from it, so it works on a copy."""
+    with ExitStack() as stack:
+        try:
+            db, _ = stack.enter_context(unnamed_sqlite(None, copy_of=file))
             is_sound = db.scalar(sa.text("PRAGMA quick_check")) == "ok" and sa.inspect(db).has_table("alembic_version")
-    except sa.exc.DBAPIError:
-        is_sound = False
-    engine.dispose()
-    if not is_sound:
-        raise ServiceError(Code.INVALID_REQUEST, f"{file} is not a FaceQuorum backup, or is damaged.")
-    return Database(copy)
+        except sa.exc.DBAPIError:
+            is_sound = False
+        if not is_sound:
+            raise ServiceError(Code.INVALID_REQUEST, f"{file} is not a FaceQuorum backup, or is damaged.")
+        with _disk_errors():
+            migrate(db)
+            db.commit()
+        yield db
+
+
+def _refuse_if_in_doubt(source: sa.Connection, target: sa.Connection) -> None:
+    """Someone enrolled twice has two ids, and the audit log keeps nothing that could link them.
+
+    So if an id that the backup lacks has been forgotten since, it may belong to anyone whom the restore would add.
+    """
+    backed_up = {row.id: row.name for row in source.execute(sa.select(people.c.id, people.c.name))}
+    forgotten = _forgotten_since(source, target)
+    added = backed_up.keys() - forgotten - set(target.scalars(sa.select(people.c.id)))
+    if added and forgotten - backed_up.keys():
+        raise ServiceError(
+            Code.INVALID_REQUEST,
+            "Nothing was restored. Someone has been forgotten under an id that this backup does not have, and may be "
+            f"one of the people whom it would bring back: {', '.join(sorted(backed_up[each] for each in added))}. "
+            "Add --leave-out NAME for each who must stay forgotten, or --keep-all if there is none.",
+        )
+
+
+def _id_of(source: sa.Connection, name: str) -> str:
+    if not (found := source.scalar(sa.select(people.c.id).where(people.c.name == unicodedata.normalize("NFC", name)))):
+        raise ServiceError(Code.NOT_FOUND, f'Nobody in the backup is named "{name}".')
+    return found
+
+
+def _forgotten_since(source: sa.Connection, target: sa.Connection) -> set[str]:
+    return _subjects(target, ERASURES) - _subjects(source, ERASURES)
 
 
 def _restore(source: sa.Connection, target: sa.Connection) -> Restored:
-    forgotten_since = _subjects(target, ERASURES) - _subjects(source, ERASURES)
+    forgotten_since = _forgotten_since(source, target)
     before = _count(source, people)
     for person_id in forgotten_since:
         erase(source, person_id)
