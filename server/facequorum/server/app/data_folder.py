@@ -22,13 +22,13 @@ def database_in(data: Path) -> Path:
 
 @contextmanager
 def sole_user(data: Path) -> Iterator[None]:
-    """Keeps out other servers, and other users."""
+    """Locks the folder against other servers, and makes it private if it holds only our files."""
     try:
         lock = filelock.FileLock(data / "lock", mode=0o600).acquire(blocking=False)
     except filelock.Timeout:
         raise ServiceError(Code.UNAVAILABLE, f"Another server is using the data folder {data}.") from None
     with lock:
-        if all(path.name.startswith(_OURS) for path in data.iterdir()):  # closing /tmp, say, would break the machine
+        if all(path.name.startswith(_OURS) for path in data.iterdir()):  # never a shared folder, such as /tmp
             with suppress(PermissionError):
                 data.chmod(0o700)
         if data.stat().st_mode & 0o077:

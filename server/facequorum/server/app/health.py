@@ -1,4 +1,4 @@
-"""The port for probes and Prometheus: /healthz, /readyz and /metrics. It is plain HTTP, and tells of nobody."""
+"""The port for probes and Prometheus: /healthz, /readyz and /metrics. It is plain HTTP, and shows no personal data."""
 
 import socket
 import threading
@@ -16,7 +16,7 @@ from ..errors import ServiceError
 
 
 class HealthServer:
-    """Live but not ready, until it is told how to judge."""
+    """Reports live but not ready until the caller replaces `live` and `ready`."""
 
     def __init__(self) -> None:
         self.live: Callable[[], bool] = lambda: True
@@ -24,7 +24,7 @@ class HealthServer:
 
     @contextmanager
     def serving(self, address: str) -> Iterator[None]:
-        monitor = self
+        health = self
 
         class Handler(MetricsHandler):
             timeout = 10
@@ -33,7 +33,7 @@ class HealthServer:
                 path = self.path.partition("?")[0]
                 if path == "/metrics":
                     return super().do_GET()
-                check = {"/healthz": monitor.live, "/readyz": monitor.ready}.get(path)
+                check = {"/healthz": health.live, "/readyz": health.ready}.get(path)
                 self.send_response(404 if not check else 200 if check() else 503)
                 self.end_headers()
 

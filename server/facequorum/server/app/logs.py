@@ -12,7 +12,7 @@ from typing import Any
 
 class _Text(logging.Formatter):
     def formatException(self, ei: Any) -> str:
-        """Where and what kind, but not the error's message, which may quote a name."""
+        """The traceback and the error's type, without its message, which may quote a person's name."""
         kind, _, stack = ei
         return "".join(traceback.format_tb(stack)) + f"{kind.__module__}.{kind.__qualname__}"
 
@@ -30,7 +30,7 @@ class _Json(_Text):
 
 
 class _Printed(io.TextIOBase):
-    """Ray prints its warnings."""
+    """Turns printed text into log records, because Ray prints its warnings."""
 
     def write(self, text: str) -> int:
         if plain := re.sub(r"\x1b\[[0-9;]*m", "", text).strip():

@@ -34,6 +34,6 @@ def run_node(
 
 
 def abandon(failure: str) -> NoReturn:
-    """Exit at once: an orderly end would wait on a Ray that is gone. The janitor clears up."""
+    """Exit at once: an orderly end would wait on a Ray that is gone. The reaper process cleans up."""
     log.critical("%s Exiting, to be started again.", failure)
     os._exit(2)

@@ -1,4 +1,4 @@
-"""How many replicas each expert should have, and on which nodes. No Ray here: only the arithmetic."""
+"""How many replicas each expert should have, and on which nodes. This module only decides, and does not call Ray."""
 
 import re
 from collections import Counter
@@ -11,7 +11,7 @@ from ..errors import ServiceError
 
 MAX_REPLICAS = 256
 BUSY, QUEUED, IDLE = 0.7, 1.1, 0.4
-"""An expert grows when each replica works more than BUSY of the time with more than QUEUED calls in hand. It shrinks
+"""An expert grows when each replica works more than BUSY of the time with more than QUEUED calls pending. It shrinks
 when, with one fewer, each would work less than IDLE of the time."""
 
 
@@ -23,7 +23,7 @@ class Scaling:
 
     @classmethod
     def parse(cls, text: str, experts: Collection[str], shrink_after: float = 60.0) -> "Scaling":
-        """Such as "2", "1:3" or "1:2,embedding=2:8"."""
+        """Reads `--replicas`, such as "2", "1:3" or "1:2,embedding=2:8"."""
         bounds = {}
         for part in filter(None, map(str.strip, text.split(","))):
             found = re.fullmatch(r"(?:(.+)=)?([0-9]{1,4})(?::([0-9]{1,4}))?", part)
@@ -72,13 +72,13 @@ Placement = tuple[str, str]
 
 
 def best_node(expert: str, placements: Sequence[Placement], cores: Mapping[str, float]) -> str:
-    """Apart from the expert's other replicas first, then wherever there are fewest for each core."""
+    """The node with the fewest replicas of this expert and, among those, the fewest replicas per core."""
     together, totals = Counter(placements), Counter(node for _, node in placements)
     return min(cores, key=lambda node: (together[expert, node], (totals[node] + 1) / cores[node]))
 
 
 def worth_moving(placements: Sequence[Placement], cores: Mapping[str, float]) -> int | None:
-    """The index of a replica that would be better off on another node. Each such move brings the last one nearer."""
+    """The index of a replica that would be better off on another node. Repeated moves come to an end."""
     for index, (expert, node) in enumerate(placements):
         # Its own node comes first, to win a tie.
         choices = {node: cores[node]} | dict(cores) if node in cores else cores

@@ -1,6 +1,6 @@
 """Clears up after a server that was killed: Ray's agents would stay for a minute, and its folder for good.
 
-Run as `janitor.py PID FOLDER`, with a pipe from that server as standard input. The server writes a byte once Ray is up,
+Run as `reaper.py PID FOLDER`, with a pipe from that server as standard input. The server writes a byte once Ray is up,
 and the pipe closes however the server ends.
 """
 
@@ -14,7 +14,7 @@ import psutil
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a service manager may signal every process at once
-    family, is_starting = set[psutil.Process](), True  # each remembers when it started, in case its id is reused
+    descendants, is_starting = set[psutil.Process](), True  # psutil notices a reused process id
     with suppress(psutil.Error):
         server, me = psutil.Process(int(sys.argv[1])), psutil.Process()
         while is_starting:
@@ -22,9 +22,9 @@ if __name__ == "__main__":
             for child in server.children():
                 with suppress(psutil.Error):
                     if child != me and child.create_time() >= me.create_time():  # an earlier one is not Ray's
-                        family.update([child, *child.children(recursive=True)])
+                        descendants.update([child, *child.children(recursive=True)])
     sys.stdin.read()
-    for process in family:
+    for process in descendants:
         with suppress(psutil.Error):
             for member in [process, *process.children(recursive=True)]:
                 with suppress(psutil.Error):

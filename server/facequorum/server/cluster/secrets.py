@@ -20,7 +20,7 @@ _FILES = ("token", "ca.pem", "ca.key")
 
 
 def make_secrets(folder: Path) -> None:
-    """Those already there are kept."""
+    """Writes the token and the authority, unless the folder already has them."""
     if (folder / "token").exists():
         return
     if (folder / "ca.key").exists():
@@ -49,7 +49,7 @@ def node_environment(folder: Path, scratch: Path) -> dict[str, str]:
 
 
 def check_head(folder: Path, link: socket.socket) -> None:
-    """Ray itself would say only that it cannot connect."""
+    """Checks the head's certificate, to give a clear error. Ray itself would say only that it cannot connect."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.load_verify_locations(folder / "ca.pem")
     context.set_alpn_protocols(["h2"])

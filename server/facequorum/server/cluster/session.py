@@ -1,4 +1,7 @@
-"""Starting Ray's nodes, and joining them. Ray reads its settings on import, so nothing imports it before this has."""
+"""Starting a Ray node and connecting to it.
+
+Ray reads its environment variables when it is imported, so no module may import it before `ray_session` has set them.
+"""
 
 import logging
 import os
@@ -28,7 +31,7 @@ log = logging.getLogger(__name__)
 OBJECT_STORE_BYTES = 512 * 2**20
 JOIN_SECONDS = 30.0
 POLL_SECONDS, SILENT_SECONDS = 2.0, 30.0
-"""Ray's head is asked this often which nodes live, and is taken to be lost if it is silent this long."""
+"""Ray's head is asked this often which nodes are alive, and is treated as lost if it is silent this long."""
 REFRESH_SECONDS = 3600.0
 """How often Ray's files are marked as new, so that no cleaner of temporary files removes them."""
 _ENVIRONMENT = {
@@ -38,18 +41,18 @@ _ENVIRONMENT = {
     "RAY_memory_monitor_refresh_ms": "0",  # or other programs' memory would get our actors killed
 }
 _SYSTEM = {
-    "automatic_object_spilling_enabled": False,  # faces would reach a file
+    "automatic_object_spilling_enabled": False,  # spilling would write faces to disk
     "health_check_initial_delay_ms": 1000,
     "health_check_period_ms": 1000,
     "health_check_failure_threshold": 3,
     "gcs_rpc_server_reconnect_timeout_s": int(SILENT_SECONDS) + 15,
 }
 _NODE: dict[str, Any] = {"resources": {"TPU": 0}, "object_store_memory": OBJECT_STORE_BYTES, "include_dashboard": False}
-"""Looking for a TPU can ask a metadata address too."""
+"""Declaring no TPU stops Ray from looking for one, which can contact a cloud provider's metadata address."""
 
 
 class Cluster:
-    """What is known of Ray, from this process's own node."""
+    """The state of the Ray cluster, as this process's node last saw it."""
 
     def __init__(self, node: "RayNode") -> None:
         import ray
@@ -58,14 +61,13 @@ class Cluster:
 
         self._node, self._nodes, self.address = node, cast(Any, ray.nodes), node.head_address
         self.cores = usable_cores()
-        """This machine's, as far as this process may use them."""
         self._asked = 0.0
-        """When the head was sent the question that it has yet to answer."""
-        self._count()
+        """When the oldest unanswered poll was sent to the head, or 0 if there is none."""
+        self._read_nodes()
 
     @property
     def failure(self) -> str:
-        """Why Ray is past recovery, if it is."""
+        """Why this process can no longer use Ray and must restart, or "" if it still can."""
         if dead := self._node.dead_processes():
             return f"Ray's {dead[0]} has died."
         if self._node.id not in self._alive:
@@ -77,16 +79,16 @@ class Cluster:
 
     def poll(self) -> None:
         try:
-            self._count()
+            self._read_nodes()
         except Exception as error:
             log.warning("Ray's head did not answer: %s", error)
 
-    def _count(self) -> None:
+    def _read_nodes(self) -> None:
         self._asked = self._asked or time.monotonic()
         alive = {node["NodeID"]: node["Resources"].get("CPU", 0) for node in self._nodes() if node["Alive"]}
         self._alive, self._asked = alive, 0.0
         self.hosts = {node: cores for node, cores in alive.items() if cores} or {self._node.id: self.cores}
-        """Where experts run, with each node's cores: on this node only if no other offers any."""
+        """The cores of each node that runs experts. If no node offers any cores, this node runs them."""
 
 
 @contextmanager
@@ -160,9 +162,8 @@ def _environment(address: str | None, secret_folder: Path | None, scratch: Path)
             "For a cluster set up another way, set RAY_USE_TLS and its other variables as they are there.",
         )
     found = node_environment(secret_folder, scratch) if secret_folder else {}
-    found["RAY_NUM_REDIS_GET_RETRIES"] = (
-        "3"  # or a head that speaks another way would be tried for a quarter of an hour
-    )
+    # By default, Ray retries a head that has other TLS or token settings for a quarter of an hour.
+    found["RAY_NUM_REDIS_GET_RETRIES"] = "3"
     return (on_loopback if is_local else _ENVIRONMENT) | found
 
 
@@ -195,7 +196,7 @@ def _is_closed(address: str) -> bool:
 
 
 def _reach(host: str, port: int) -> socket.socket:
-    """The head may have been started at the same moment, and not even have a name yet."""
+    """Connects, with retries: the head may still be starting, and its host name may not resolve yet."""
     deadline = time.monotonic() + JOIN_SECONDS
     while True:
         try:

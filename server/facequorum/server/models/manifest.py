@@ -1,4 +1,4 @@
-"""The pretrained networks: a models folder, or the defaults from huggingface.co."""
+"""Reading a models folder: its `models.toml`, and the networks that it names."""
 
 import tomllib
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ _KEYS: dict[str, dict[str, Any]] = {
 @dataclass(frozen=True)
 class Models:
     detector: bytes = b""
-    """YuNet, taking any multiple of 32 pixels. Empty where our spotter detects."""
+    """YuNet, for sides that are any multiple of 32 pixels. Empty if the built-in detector is used."""
     embedder: Embedder | None = None
     note: str = ""
     """What is missing and why, for the operator."""

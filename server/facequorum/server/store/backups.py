@@ -30,7 +30,7 @@ class Restored:
 
 
 def back_up(database: Database, file: Path) -> int:
-    """Gives the number of people. Changes wait meanwhile, so the file holds nobody forgotten before it was finished."""
+    """Returns the number of people. Writers wait meanwhile, so nobody can be forgotten and yet end up in the file."""
     if file.exists():
         raise ServiceError(Code.INVALID_REQUEST, f"{file} exists already, and a backup never overwrites.")
     with unnamed_sqlite(file.parent) as (copy, content), database.writer_lock(patient=True):

@@ -1,4 +1,4 @@
-"""A private certificate authority, and the folders that `--tls` takes; and another, which phones can trust."""
+"""A private certificate authority, and the folders of certificates that `--tls` takes."""
 
 import datetime
 import ipaddress

@@ -24,7 +24,7 @@ _SIGNS_CERTIFICATES = x509.KeyUsage(False, False, False, False, False, True, Tru
 class HomeAuthority:
     """The console's own authority, for a phone to trust.
 
-    A phone would believe it about any site, so it is limited to a home network's names and addresses, and to `hosts`.
+    A phone would accept its certificates for any site, so name constraints limit it to a home network and `hosts`.
     """
 
     def __init__(self, folder: Path, hosts: Sequence[str]) -> None:
@@ -33,10 +33,10 @@ class HomeAuthority:
         self.certificate = folder / "ca.pem"
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not (folder / "ca.key").exists():
-            self._found()
+            self._create()
         elif not all(map(self._permits, hosts)):
             log.warning("The console has a new authority, for its new host. Phones must trust it again.")
-            self._found()
+            self._create()
         self.fingerprint = read_certificate(self.certificate).fingerprint(hashes.SHA256()).hex()
 
     @staticmethod
@@ -45,7 +45,7 @@ class HomeAuthority:
         return read_certificate(tls / "server.pem").issuer == common_name(AUTHORITY)
 
     def names(self) -> list[str]:
-        """Those that a phone is likeliest to reach come first. One name beyond the limits would spoil them all."""
+        """The server's names, likeliest first. Any outside the name constraints would invalidate the certificate."""
         own = sorted(own_names(), key=lambda name: (not name.startswith("192.168."), not name[0].isdigit()))
         return [name for name in dict.fromkeys([*self._hosts, *own]) if self._permits(name)]
 
@@ -62,7 +62,7 @@ class HomeAuthority:
         self._issued = names, datetime.date.today()
         return self._folder / "server.pem", self._folder / "server.key"
 
-    def _found(self) -> None:
+    def _create(self) -> None:
         permitted = [
             x509.IPAddress(ipaddress.ip_network(name.value)) if isinstance(name, x509.IPAddress) else name
             for name in map(alternative_name, [*_HOME_DOMAINS, *self._hosts])
