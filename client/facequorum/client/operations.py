@@ -10,7 +10,6 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
 from itertools import groupby, islice
 from operator import itemgetter
-from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from google.protobuf.message import Message
@@ -24,7 +23,7 @@ from facequorum.committee.merge import withhold
 from facequorum.common.errors import Code
 from facequorum.v1 import committee_pb2, face_pb2, gallery_pb2, keys_pb2, recognition_pb2, status_pb2
 from facequorum.vision import PictureSource
-from facequorum.vision.pictures import read_file
+from facequorum.vision.pictures import content, is_picture
 
 T = TypeVar("T")
 Steps = Generator[Message | Callable[[], Any], Any, T]
@@ -54,8 +53,7 @@ class Operations:
         `force` accepts a face that clearly is another enrolled person's. `consent` records how the person agreed.
         At `expires`, the server forgets them.
         """
-        single = isinstance(pictures, str | bytes | Path | vision.Picture) or hasattr(pictures, "dtype")
-        own: Any = [pictures] if single else pictures
+        own: Any = [pictures] if is_picture(pictures) or not isinstance(pictures, Iterable) else pictures
         labelled = ((name, picture) for picture in own)
         return (yield from self.enroll_all(labelled, cropped=cropped, force=force, consent=consent, expires=expires))
 
@@ -95,7 +93,10 @@ class Operations:
         all_votes: bool = False,
         gate: Gate | None = None,
     ) -> Steps[list[Decision]]:
-        """A decision for each face, the most prominent first. `picture` is a path, a file's bytes, or RGB pixels."""
+        """A decision for each face, the most prominent first.
+
+        `picture` is a path, a binary file, a file's bytes, a PIL image, or an array of RGB pixels.
+        """
         (result,) = yield from self.identify_all(
             [picture], camera=camera, cropped=cropped, all_votes=all_votes, gate=gate
         )
@@ -247,9 +248,9 @@ def _subject(picture: PictureSource, detector: vision.Detector, cropped: bool) -
 
 def _sample(picture: PictureSource, detector: vision.Detector, cropped: bool) -> gallery_pb2.Sample | FaceQuorumError:
     try:
-        content = read_file(Path(picture)) if isinstance(picture, str | Path) else picture
-        digest = hashlib.sha256(content).digest() if isinstance(content, bytes) else b""
-        return gallery_pb2.Sample(face=_subject(content, detector, cropped), source_digest=digest)
+        read = content(picture)
+        digest = hashlib.sha256(read).digest() if isinstance(read, bytes) else b""
+        return gallery_pb2.Sample(face=_subject(read, detector, cropped), source_digest=digest)
     except vision.PictureError as error:
         return error_for(error.code, error.message)
 

@@ -5,10 +5,11 @@ import pytest
 from av.video.reformatter import VideoReformatter
 from hypothesis import given
 from hypothesis import strategies as st
+from more_itertools import sliced
 
 from facequorum import vision
 from facequorum.vision import degrade, faces, noise, refiner
-from facequorum.vision.geometry import MEAN_SHAPE, Similarity, mirror
+from facequorum.vision.geometry import MEAN_SHAPE, Similarity, mirror, turn
 from facequorum.vision.tracks import Tracker
 from facequorum.vision.video import Frame
 from tools.testkit.noise import noise_picture
@@ -58,6 +59,38 @@ def test_a_tilted_face_gives_the_upright_crop(orl, detector, degrees):
     upright = scene((orl["s5"][0], 2, 228, 128))
     tilted = cv2.warpAffine(upright, cv2.getRotationMatrix2D((320, 240), degrees, 1), (640, 480))
     assert difference(*find(tilted, detector), *find(upright, detector)) < 4
+
+
+@pytest.mark.parametrize("quarter_turns", [1, 2, 3])
+def test_a_sideways_photo_gives_the_upright_crops_and_boxes_as_given(orl, detector, quarter_turns):
+    for one, other in sliced([photos[0] for photos in orl.values()][:6], 2):
+        upright = scene((one, 2.5, 200, 100), (other, 1, 10, 10))
+        turned, to_turned = turn(upright, quarter_turns)
+        for face, expected in zip(find(turned, detector), find(upright, detector), strict=True):
+            assert difference(face, expected) < 4
+            assert abs(face.box.centre - to_turned(expected.box.centre)) < 4
+            assert (face.box.width > face.box.height) == (quarter_turns != 2)
+        tight = (face := find(one, detector)[0]).crop[38:118, 28:100]
+        for cropped in (False, True):
+            assert difference(*find(turn(tight, quarter_turns)[0], detector, cropped=cropped), face) < 8
+
+
+def test_a_clear_upright_photo_is_searched_once(orl, detector, monkeypatch):
+    detect, searched = detector.detect, []
+    monkeypatch.setattr(detector, "detect", lambda pixels: searched.append(pixels) or detect(pixels))
+    for photos in orl.values():
+        find(photos[0], detector)
+    assert len(searched) == len(orl)
+
+
+@pytest.mark.parametrize(("width", "height", "kind"), [(12_000, 1500, ".jpg"), (200, 40_000, ".bmp")])
+def test_faces_of_100_pixels_in_a_very_wide_or_tall_picture(orl, detector, width, height, kind):
+    pixels = np.full((height, width, 3), 50, np.uint8)
+    corners = np.linspace((0, 0), (width - 120, height - 146), 9).astype(int)
+    for (x, y), photos in zip(corners, orl.values(), strict=False):
+        pixels[y : y + 146, x : x + 120] = cv2.resize(vision.load(photos[0]).pixels, (120, 146))
+    found = sorted(find(cv2.imencode(kind, pixels)[1].tobytes(), detector), key=lambda face: abs(face.box.centre))
+    np.testing.assert_allclose([face.box.centre for face in found], corners @ [1, 1j] + (60 + 80j), atol=25)
 
 
 @pytest.mark.parametrize("side", [100, 2000])

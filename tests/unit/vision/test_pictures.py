@@ -1,6 +1,7 @@
 """Pictures as people bring them give the same face as the clean one."""
 
 import io
+import struct
 
 import numpy as np
 import pillow_heif
@@ -8,7 +9,9 @@ import pytest
 from PIL import ExifTags, Image
 
 from facequorum import vision
+from facequorum.vision import pictures
 from facequorum.vision.folders import people_in, pictures_in
+from tools.testkit.folders import SYSTEM_FILES
 
 UNDO_ORIENTATION = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -102,6 +105,75 @@ def test_bad_files_name_their_cause(scene, tmp_path):
             vision.load(source)
 
 
+def test_a_side_that_no_camera_makes_is_refused():
+    with pytest.raises(vision.PictureError, match="too large"):
+        vision.load(saved(Image.new("1", (1, 1_000_000)), "PNG"))
+
+
+def exif_with(tag, kind, value):
+    """A tag that says to turn the picture, and one more whose type or value breaks the standard."""
+    entries = struct.pack("<HHII", ExifTags.Base.Orientation, 3, 1, 6) + struct.pack("<HHI4s", tag, kind, 1, value)
+    return b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + entries + bytes(4)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+@pytest.mark.parametrize(
+    "odd",
+    [
+        (ExifTags.Base.XResolution, 2, b"7"),
+        (ExifTags.Base.ResolutionUnit, 2, b"i"),
+        (ExifTags.Base.XResolution, 9, b"\xff" * 4),
+        (ExifTags.IFD.Exif, 4, b"\xff\xff"),
+    ],
+)
+def test_odd_tags_beside_the_orientation(scene, kind, odd):
+    assert_same_face(saved(scene.transpose(UNDO_ORIENTATION[6]), kind, exif=exif_with(*odd)), scene)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+@pytest.mark.parametrize("tags", [b"no tags at all", b"II*\0\x08", b"II*\0\xff\xff\xff\x7f"])
+def test_unreadable_tags(scene, kind, tags):
+    assert_same_face(saved(scene, kind, exif=b"Exif\0\0" + tags), scene)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "marker"),
+    [("JPEG", {}, 2), ("JPEG", {}, 1), ("JPEG", {"progressive": True}, 2), ("PNG", {}, 12), ("GIF", {}, 1)],
+)
+def test_a_file_with_no_end_marker_is_whole(scene, kind, options, marker):
+    data = saved(scene, kind, **options)
+    np.testing.assert_array_equal(vision.load(data[:-marker]).pixels, vision.load(data).pixels)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "HEIF"])
+def test_a_file_that_lost_its_last_rows_is_refused(scene, kind):
+    with pytest.raises(vision.PictureError, match="damaged"):
+        vision.load(saved(scene, kind)[:-100])
+
+
+@pytest.mark.parametrize("mode", ["LA", "P", "1"])
+def test_a_very_large_picture_is_shrunk_as_it_is_converted(scene, mode, monkeypatch):
+    monkeypatch.setattr(pictures, "KEPT_PIXELS", 200_000)
+    monkeypatch.setattr(pictures, "_STRIP_PIXELS", 50_000)
+    data = saved(scene.resize((1441, 1081)).convert(mode), "PNG")
+    assert vision.load(data).pixels.shape == (361, 481, 3)
+    np.testing.assert_allclose(np.array(only_face(data).box) / 3, only_face(saved(scene, "PNG")).box, atol=6)
+
+
+def test_files_and_pil_images_are_pictures(scene, tmp_path):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    (path := tmp_path / "turned.png").write_bytes(saved(scene.transpose(UNDO_ORIENTATION[6]), "PNG", exif=exif))
+    scene.save(just_written := io.BytesIO(), "PNG")
+    with path.open("rb") as file, Image.open(path) as image:
+        for source in (file, file, just_written, image, image, scene.convert("RGBA"), bytearray(path.read_bytes())):
+            np.testing.assert_array_equal(vision.load(source).pixels, scene)
+    with path.open() as text:
+        for source, cause in ((text, '"rb"'), (file, "closed"), (None, "not NoneType"), (5, "not int")):
+            with pytest.raises(vision.PictureError, match=cause):
+                vision.load(source)
+
+
 def test_an_oversized_file_is_refused_unread(tmp_path):
     with (tmp_path / "huge.jpg").open("wb") as file:
         file.truncate(10**10)
@@ -114,11 +186,24 @@ def test_pixels_of_the_wrong_type_are_refused():
         vision.load(np.zeros((50, 50, 3), np.float32))
 
 
-def test_folders_pass_over_litter(tmp_path):
+def test_folders_pass_over_what_systems_make(tmp_path, caplog):
     wanted = ["Ana/IMG_1.JPG", "Ana/trip/2.heic", "loose.png"]
-    for name in [*wanted, "Ana/.DS_Store", "Ana/Thumbs.db", "Ana/._IMG_1.JPG", "__MACOSX/Ana/1.jpg", ".trash/1.jpg"]:
+    for name in [*wanted, *SYSTEM_FILES]:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "Ana/loop").symlink_to(tmp_path)
     assert sorted(pictures_in(tmp_path)) == [tmp_path / name for name in wanted]
     assert {name: len(paths) for name, paths in people_in(tmp_path).items()} == {None: 1, "Ana": 2}
+    assert not caplog.messages
+
+
+def test_a_file_is_a_picture_by_its_content_and_the_others_are_named(scene, tmp_path, caplog):
+    for name in ("IMG_1", "2.jpg_original", "3.dat"):
+        (tmp_path / name).write_bytes(saved(scene, "JPEG"))
+    for name in ("notes.txt", "4.jxl", "\x1b.mov"):
+        (tmp_path / name).write_text("P5 is no picture")
+    assert [path.name for path in pictures_in(tmp_path)] == ["2.jpg_original", "3.dat", "4.jxl", "IMG_1"]
+    assert [message.split(": Skipped")[0] for message in caplog.messages] == [
+        ascii(f"{tmp_path}/\x1b.mov"),
+        f"{tmp_path}/notes.txt",
+    ]

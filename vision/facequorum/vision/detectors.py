@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import cv2
 import numpy as np
 
-from facequorum.vision.geometry import FIVE_POINTS, Array, Similarity, resize
+from facequorum.vision.geometry import FIVE_POINTS, Array, Similarity, resize, turn
 from facequorum.vision.runtime import open_session
 from facequorum.vision.spotter import WIDTHS, spot
 
@@ -55,12 +55,18 @@ class View(NamedTuple):
     """Added to what each guess asks of the refiner."""
     by: Detector | None = None
     """Another detector, which is to search this view."""
+    overlap: int = 64
+    """Between tiles, and so the widest face that is sure to lie wholly in one."""
+    quarter_turns: int = 0
+    """Clockwise, before the search. Detections are still given for the picture as it is."""
 
     def search(self, detector: Detector, picture: Array) -> list[Detection]:
         scale = self.longest / max(picture.shape[:2])
         if min(picture.shape[:2]) * scale < 8:
             return []
         seen, to_seen = resize(picture, scale)
+        seen, to_turned = turn(seen, self.quarter_turns)
+        to_seen = to_seen.then(to_turned)
         if border := round(self.padding * self.longest):
             seen = cv2.copyMakeBorder(seen, border, border, border, border, cv2.BORDER_REPLICATE)
             to_seen = to_seen.then(Similarity(1, border * (1 + 1j)))
@@ -69,13 +75,13 @@ class View(NamedTuple):
                 to_seen.then(Similarity(1, -complex(columns.start, rows.start))).then(guess.to_crop),
                 guess.least_odds + self.wariness,
             )
-            for rows in _pieces(seen.shape[0], self.tile)
-            for columns in _pieces(seen.shape[1], self.tile)
+            for rows in _pieces(seen.shape[0], self.tile, self.overlap)
+            for columns in _pieces(seen.shape[1], self.tile, self.overlap)
             for guess in (self.by or detector).detect(seen[rows, columns])
         ]
 
 
-def _pieces(length: int, most: int | None, overlap: int = 64) -> list[slice]:
+def _pieces(length: int, most: int | None, overlap: int) -> list[slice]:
     count = max(-((overlap - length) // (most - overlap)), 1) if most else 1
     starts = np.linspace(0, length - overlap, count + 1).round().astype(int).tolist()
     return [slice(start, end + overlap) for start, end in pairwise(starts)]

@@ -3,6 +3,8 @@
 Points are complex numbers, x + iy, so that a similarity is one multiplication and one addition.
 """
 
+import cmath
+import math
 from typing import Any, NamedTuple
 
 import cv2
@@ -36,6 +38,8 @@ _FIVE_BETWEEN = np.array([[0, 1, NOSE_TIP, 4, 5], [2, 3, NOSE_TIP, 4, 5]])
 FACE_WIDTH = 84.0
 """The width of a face in a crop, ear to ear."""
 FACE_CENTRE = 63.5 + 74j
+_MAX_WARPED_SIDE = 32_000
+"""OpenCV 4 addresses the pixels that it warps with 16-bit numbers."""
 
 
 class Box(NamedTuple):
@@ -85,6 +89,15 @@ class Similarity(NamedTuple):
     def inverse(self) -> "Similarity":
         return Similarity(1 / self.factor, -self.shift / self.factor)
 
+    @property
+    def quarter_turns(self) -> int:
+        """By how many right angles the map turns a picture clockwise, from 0 to 3.
+
+        Up to 65 degrees counts as none, since aligning an upright face in profile can take that much.
+        """
+        degrees = math.degrees(cmath.phase(self.factor))
+        return 0 if abs(degrees) < 65 else round(degrees / 90) % 4
+
 
 def five_points(landmarks: Array) -> Array:
     return (landmarks[_FIVE_BETWEEN[0]] + landmarks[_FIVE_BETWEEN[1]]) / 2
@@ -112,13 +125,14 @@ def warp(picture: Array, to_crop: Similarity, size: int = CROP, smooth: bool = F
     `smooth` is quicker, and will do for a crop that is to be halved.
     """
     scale = abs(to_crop.factor)
-    if scale < (0.4 if smooth else 0.75):
+    is_large = scale < (0.4 if smooth else 0.75)
+    if is_large or max(picture.shape) > _MAX_WARPED_SIDE:
         corners = to_crop.inverse()(np.array([0, size, size * 1j, size + size * 1j]))
         height, width = picture.shape[:2]
         left, right = np.clip([corners.real.min() - 2 / scale, corners.real.max() + 2 / scale], 0, width).astype(int)
         top, bottom = np.clip([corners.imag.min() - 2 / scale, corners.imag.max() + 2 / scale], 0, height).astype(int)
         if min(right - left, bottom - top) * scale >= 2:
-            picture, to_small = resize(picture[top:bottom, left:right], scale)
+            picture, to_small = resize(picture[top:bottom, left:right], scale if is_large else 1)
             to_crop = Similarity(1, -complex(left, top)).then(to_small).inverse().then(to_crop)
     a, b = to_crop
     matrix = np.array([[a.real, -a.imag, b.real], [a.imag, a.real, b.imag]])
@@ -136,3 +150,12 @@ def resize(picture: Array, scale: float) -> tuple[Array, Similarity]:
             picture, None, fx=rest, fy=rest, interpolation=cv2.INTER_LINEAR if rest < 1 else cv2.INTER_CUBIC
         )
     return picture, Similarity(scale, (scale - 1) / 2 * (1 + 1j))
+
+
+def turn(picture: Array, quarter_turns: int) -> tuple[Array, Similarity]:
+    """A picture turned clockwise by right angles, and the map from the old pixels to the new."""
+    to_turned = Similarity(1)
+    for _ in range(quarter_turns):
+        to_turned = to_turned.then(Similarity(1j, len(picture) - 1))
+        picture = cv2.rotate(picture, cv2.ROTATE_90_CLOCKWISE)
+    return picture, to_turned

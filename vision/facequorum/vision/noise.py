@@ -17,7 +17,7 @@ import numpy as np
 from facequorum.vision.geometry import FACE_CENTRE, FACE_WIDTH, Array, Similarity
 from facequorum.vision.refiner import LandmarkResult
 
-_ERROR_WEIGHT, _EDGE_WEIGHT = 8.0, 200.0
+_EDGE_WEIGHT = 200.0
 _NOISY_RATIO = 0.765
 """From this ratio up, the surroundings count for nothing. It lies below 0.80, as a measured ratio varies by chance."""
 _REACH, _PIXELS_A_FACE = 4, 12
@@ -40,18 +40,13 @@ ALIGNED_CROP = Standard(2.0, 10.0)
 
 def is_noise(pixels: Array, to_crop: Similarity, reading: LandmarkResult, standard: Standard) -> bool:
     """Most faces are clear enough to the refiner alone, and their surroundings are then not measured."""
-    return _from_refiner(reading) < standard.least and margin(pixels, to_crop, reading, standard) < 0
+    return reading.certainty < standard.least and margin(pixels, to_crop, reading, standard) < 0
 
 
 def margin(pixels: Array, to_crop: Similarity, reading: LandmarkResult, standard: Standard) -> float:
     """By how much the evidence for a face at `to_crop` exceeds the standard, on the scale of the refiner's log-odds."""
     from_edges = _EDGE_WEIGHT * (_NOISY_RATIO - _gearys_ratio(pixels, to_crop))
-    return _from_refiner(reading) + min(max(from_edges, 0), standard.most_from_edges) - standard.least
-
-
-def _from_refiner(reading: LandmarkResult) -> float:
-    """In noise, the refiner may be sure of a face, but it is never sure where the landmarks are."""
-    return reading.odds - _ERROR_WEIGHT * math.log(reading.error)
+    return reading.certainty + min(max(from_edges, 0), standard.most_from_edges) - standard.least
 
 
 def _gearys_ratio(pixels: Array, to_crop: Similarity) -> float:

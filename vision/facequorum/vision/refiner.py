@@ -38,6 +38,11 @@ class LandmarkResult:
     def faceness(self) -> float:
         return 0.5 + 0.5 * math.tanh(self.odds / 2)
 
+    @property
+    def certainty(self) -> float:
+        """The log-odds, less a penalty for vague landmarks. A clear face gets about 17, and noise under 9."""
+        return self.odds - 8 * math.log(self.error)
+
 
 def window(grey_crop: Array) -> Array:
     """The network's input: small, with shadows lifted, and of unit contrast."""

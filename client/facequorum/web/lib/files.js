@@ -5,9 +5,18 @@ import { button, complain, h } from "./dom.js";
 
 /** What fits in a message, once it is base64. */
 export const MAX_BYTES = 34e6;
-const PICTURE = /\.(jpe?g|png|webp|hei[cf]|avif|gif|bmp|tiff?|p[gp]m)$/i;
+/** The files and folders that operating systems and NAS boxes make, as in the SDK's folders.py. */
+const SYSTEM_NAMES = [
+  /\..*|__MACOSX|Network Trash Folder|Temporary Items|Icon\r|.*\.(aae|xmp)/,
+  /\$RECYCLE\.BIN|RECYCLE[RD]|System Volume Information|FOUND\.\d{3}|(eh)?thumbs\.db|desktop\.ini/,
+  /.*:Zone\.Identifier|lost\+found|LOST\.DIR|[#@]recycle|Recycle Bin|trashbox|[#~]snapshot/,
+  /@(eaDir|tmp|sharebin|Recently-Snapshot|Transcode|__thumb)/,
+].map((names) => new RegExp(`^(${names.source})$`, "i"));
 
-export const isPicture = ({ path }) => PICTURE.test(path) && !path.split("/").some((part) => part.startsWith("."));
+export const isUsersOwn = ({ path }) => !path.split("/").some((part) => SYSTEM_NAMES.some((names) => names.test(part)));
+
+/** A browser tells a file's type by its suffix, and knows few. The server tells by the content, so it gets the rest. */
+export const mayBePicture = ({ file }) => /^(image\/|application\/octet-stream$|$)/.test(file.type);
 
 /** The file goes as it is: the server reads formats that browsers cannot, such as HEIC. */
 export async function photo(file) {
@@ -17,7 +26,7 @@ export async function photo(file) {
 
 /** A button that opens the file picker. `options` are the input's properties. */
 export function picker(label, onFiles, options = {}, kind = "") {
-  const input = h("input", { type: "file", hidden: true, accept: "image/*,.heic,.heif,.pgm", ...options });
+  const input = h("input", { type: "file", hidden: true, accept: "image/*,.heic,.heif,.hif,.mpo,.pgm", ...options });
   input.onchange = async () => {
     const files = [...input.files].map((file) => ({ path: file.webkitRelativePath || file.name, file }));
     input.value = "";

@@ -3,20 +3,22 @@
 import { call, Refusal } from "../lib/api.js";
 import { actions, button, count, dialog, field, fill, form, h, submit } from "../lib/dom.js";
 import { expiryField, nameInput } from "../lib/fields.js";
-import { isPicture, photo } from "../lib/files.js";
+import { isUsersOwn, mayBePicture, photo } from "../lib/files.js";
 
 const MOST_SHOWN = 100;
 
 /** Gives whether anything was enrolled. With `name`, every picture is of that person. */
 export async function addPhotos(files, name) {
-  const pictures = name ? files.map((each) => ({ ...each, name })) : named(files.filter(isPicture));
+  const own = files.filter(isUsersOwn);
+  const pictures = name ? own.map((each) => ({ ...each, name })) : named(own.filter(mayBePicture));
+  const others = own.filter((each) => !mayBePicture(each));
   if (!pictures.length) throw new Refusal("INVALID_REQUEST", "There are no photos there. Use JPEG, PNG, HEIC or WebP.");
   const run = { stopped: false, added: 0 };
   await dialog(`Add ${count(pictures.length, "photo")}`, (close) => {
     const body = h(".stack");
     const start = (chosen, details) => (run.sending = send(chosen, details, run, body, close));
     if (name) start(pictures, {});
-    else fill(body, review(pictures, start));
+    else fill(body, review(pictures, others, start));
     return body;
   });
   run.stopped = true;
@@ -34,7 +36,7 @@ function named(files) {
   });
 }
 
-function review(pictures, start) {
+function review(pictures, others, start) {
   const loose = pictures.every((each) => each.loose);
   const names = [...new Set(pictures.map((each) => each.name))];
   const name =
@@ -58,11 +60,17 @@ function review(pictures, start) {
           names.length > 1 && "If they show different people, leave it empty: each file's name is used.",
         )
       : h("p", `${count(names.length, "person", "people")}, named after their folders: ${some}`),
+    others.length > 0 && leftOut(others),
     field("Consent", consent, "Optional. How they agreed, for your records."),
     expiry.element,
     h("small", "Photos under a name that is already enrolled are added to that person."),
     actions(submit("Enrol")),
   );
+}
+
+function leftOut(files) {
+  const items = files.slice(0, MOST_SHOWN).map(({ path }) => h("li", h("bdi", path)));
+  return h("div", h("p", `Left out, as not photos: ${count(files.length, "file")}.`), h("ul.failures", ...items));
 }
 
 async function send(pictures, details, run, body, close) {
