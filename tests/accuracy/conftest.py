@@ -38,7 +38,9 @@ def check(measure):
         if options.get("compared", True):
             assert summary["false_accepts"] <= 0.002
             best_expert = max(expert["rank1"] for expert in summary["experts"].values())
-            assert summary["intervals"]["rank1"][1] >= best_expert, "the committee is worse than its best expert"
+            assert summary["bootstrap_intervals"]["rank1"][1] >= best_expert, (
+                "the committee is worse than its best expert"
+            )
         return summary
 
     return check

@@ -5,7 +5,7 @@ import pytest
 
 from facequorum.server import evaluation
 from facequorum.server.errors import ServiceError
-from facequorum.server.evaluation import Row
+from facequorum.server.evaluation import Row, metrics
 from facequorum.server.evaluation.runner import Run
 from facequorum.server.evaluation.scorers import ProbeResult, SystemResult
 from facequorum.server.models.manifest import Models
@@ -54,6 +54,35 @@ def test_figures_by_hand(tmp_path):
     expected = {"rank1": 0.5, "open_set": 0.25, "named": 0.25, "misnamed": 0.25, "strangers_named": 0.5}
     expected |= {"true_accepts": 0.25, "false_accepts": 0.2, "hter": 0.475, "eer": 0.5, "faces_missed": 1}
     assert {key: summary[key] for key in expected} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("photos", [1, 10])
+def test_four_people_with_no_mistake_do_not_prove_a_perfect_system(tmp_path, photos):
+    def cases(role, named):
+        people = [f"{role} {number}" for number in range(4)] * photos
+        opinions = (SystemResult(person, 5.0 * named, named, 1, 5, np.zeros(1)) for person in people)
+        return [ProbeResult(Row(role, each.best, tmp_path), "made", {"committee": each}) for each in opinions]
+
+    found = evaluation.summarise(Run(Policy(), ["committee"], cases("probe", True) + cases("stranger", False)))
+    unlucky = 0.025 ** (1 / 4)  # at this rate, four successes in a row come once in forty tries
+    for key in ("rank1", "open_set", "named"):
+        assert found["intervals"][key] == pytest.approx([unlucky, 1])
+    for key in ("strangers_named", "misnamed"):
+        assert found["intervals"][key] == pytest.approx([0, 1 - unlucky])
+
+
+def test_intervals_cover_the_true_rate_with_few_people_who_differ(tmp_path, monkeypatch):
+    monkeypatch.setattr(metrics, "RESAMPLES", 50)
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(100):
+        cases = [
+            ProbeResult(Row("stranger", str(person), tmp_path), "made", {"committee": SystemResult(named=named)})
+            for person, rate in enumerate(rng.beta(0.2, 1.8, 6))
+            for named in rng.random(8) < rate
+        ]
+        low, high = evaluation.summarise(Run(Policy(), ["committee"], cases))["intervals"]["strangers_named"]
+        covered.append(low <= 0.1 <= high)
+    assert sum(covered) >= 95
 
 
 CLEAN = "role,person,path\nenroll,Zoë,x/1.jpg\nprobe,Zoë,x/2.jpg\nstranger,,x/2.jpg\n"

@@ -59,7 +59,7 @@ def test_connect_and_grpc_web_reach_the_same_handlers(server, web, admin, enroll
     assert fetch(web + STATUS, b"\xff", content_type="application/proto", **signed)[0] == 400
     swarm = b'{"x": [' + b"{}," * 100_000 + b"{}]}"
     assert fetch(web + STATUS, swarm, content_type="application/json", **signed)[0] == 400
-    assert fetch(web + STATUS, bytes(48 * 2**20 + 1), content_type="application/proto", **signed)[0] == 429
+    assert fetch(web + STATUS, bytes(48 * 2**20 + 1), content_type="application/proto", **signed)[0] == 400
 
 
 def test_other_sites_and_other_names_are_refused(server, web):

@@ -20,6 +20,7 @@ from playwright.sync_api import expect
 from tools.testkit.browser import call, chromium, fetch, web_address
 from tools.testkit.cameras import film as shoot
 from tools.testkit.datasets import SHARED, sface_folder
+from tools.testkit.folders import SYSTEM_FILES
 from tools.testkit.processes import Server
 
 HOSTILE = '<img src=x onerror="alert(1)">'
@@ -244,12 +245,17 @@ def test_a_folder_a_rename_and_a_dropped_photo_explained(visit, admin, client, o
         for photo in orl[person][:2]:
             Image.open(photo).save(tmp_path / "staff" / person / f"{photo.stem}.png")
     (tmp_path / "staff/s5/broken.jpg").write_text("no picture")
-    (tmp_path / "staff/notes.txt").write_text("passed over")
+    (tmp_path / "staff/notes.txt").write_text("left out")
+    min((tmp_path / "staff/s5").iterdir()).rename(tmp_path / "staff/s5/1.HIF")
+    for name in SYSTEM_FILES:
+        (tmp_path / "staff" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "staff" / name).write_bytes(orl["s40"][0].read_bytes())
     page = visit(DESK)
     expect(page.get_by_text("Nobody is enrolled yet")).to_be_visible()
     look(page, "first-run")
     drop(page, tmp_path / "staff")
     expect(page.locator("dialog")).to_contain_text("6 people")
+    expect(page.locator("dialog .failures li")).to_have_text(["staff/notes.txt"])
     press(page, "Enrol")
     expect(page.locator("dialog [role=status]")).to_have_text("Added 12 photos. 1 refused.")
     expect(page.locator(".failures li")).to_contain_text("staff/s5/broken.jpg")

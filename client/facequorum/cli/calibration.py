@@ -56,7 +56,7 @@ def calibrate(
             else:
                 say(f"{camera} is no longer calibrated." if had_one else f"{camera} had no calibration.")
             return 0
-        client.status(camera=camera)  # a bad name is refused now, and not after minutes of watching
+        options.check_camera(client, camera)
         with Meter() as meter:
             how["on_error"] = complain
             found = client.calibrate(

@@ -5,9 +5,15 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial, wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+from facequorum.client import Unavailable
+from facequorum.common.errors import Code
+
+if TYPE_CHECKING:
+    from facequorum.client import Client
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -51,6 +57,15 @@ def connected(command: Callable[..., Any]) -> Callable[..., Any]:
         return command(partial(Client, server=server, token=token, data=data, tls=tls), **options)
 
     return wrapper
+
+
+def check_camera(client: "Client", name: str) -> None:
+    """Report a bad camera name or an unreachable server before any long work. A busy server is no reason to stop."""
+    try:
+        client.status(camera=name)
+    except Unavailable as error:
+        if error.code != Code.OVERLOADED:
+            raise
 
 
 def overlapped(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:

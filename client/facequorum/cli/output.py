@@ -27,8 +27,11 @@ def error_record(error: Any) -> dict[str, str] | None:
 
 
 def plain(text: object) -> str:
-    """Text that cannot drive a terminal, whatever a file was named."""
-    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs") and c != "\n" else c for c in str(text))
+    """Escapes the characters in a name that could control a terminal, reorder its line, or pass unseen."""
+    return "".join(
+        ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cf", "Cs") and c not in "\n\u200c\u200d" else c
+        for c in str(text)
+    )
 
 
 def say(text: str, err: bool = False) -> None:

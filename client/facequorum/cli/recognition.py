@@ -47,9 +47,12 @@ def identify(connect: Connect, paths: tuple[Path], draw: Path | None, as_json: b
         assert draw
         (photo,) = some
         try:
-            faces = client.identify(picture := load(photo), **asking)
-        except (InvalidInput, PictureError) as error:
+            picture = load(photo)
+        except PictureError as error:
             return [(photo, InvalidInput(error.code, error.message))]
+        (faces,) = client.identify_all([picture], **asking)
+        if isinstance(faces, InvalidInput):
+            return [(photo, faces)]
         inside = next((photo.relative_to(p) for p in paths if p != photo and photo.is_relative_to(p)), photo.name)
         drawn = annotate(picture.enlarged(1.8), [(face.box, face.name or _verdict(face), face.match) for face in faces])
         save_beside_others(drawn, (draw / inside).with_suffix(".jpg"))
@@ -61,7 +64,7 @@ def identify(connect: Connect, paths: tuple[Path], draw: Path | None, as_json: b
     failed = False
     seen: list[tuple[Path, Decision | None]] = []
     with connect() as client:
-        client.status(camera=asking["camera"])  # a bad camera name is one error, and not one for each picture
+        options.check_camera(client, asking["camera"])
         looked = options.overlapped(look_and_draw if draw else look, batches, threads)
         for photo, result in progress(chain.from_iterable(looked), "Identifying", len(photos)):
             faces, error = ([], result) if isinstance(result, InvalidInput) else (result, None)

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from facequorum import vision
 from facequorum.client.errors import error_for
-from facequorum.client.operations import Operations, Steps, face_crop
+from facequorum.client.operations import Operations, face_crop
 from facequorum.client.results import Calibration
+from facequorum.client.steps import Steps, patiently, when_free
 from facequorum.common.errors import Code
 from facequorum.v1 import calibration_pb2 as pb
 
@@ -35,7 +36,7 @@ def calibrate(
     """
     from facequorum.vision import folders, footage, video  # the video decoder is slow to import
 
-    detector = yield from client.detector()
+    detector = yield from patiently(client.detector())
     if isinstance(source, str | Path) and Path(source).is_dir():
         source = folders.pictures_in(Path(source), folders.SUFFIXES | video.SUFFIXES)
     if isinstance(source, str | Path):
@@ -45,7 +46,8 @@ def calibrate(
     pieces = yield lambda: [pb.Footage(face=face_crop(f), track=track) for track, f in footage.thin(faces, on_face)]
     if not pieces:
         raise error_for(Code.NO_FACE, "No face was found in the footage.")
-    return Calibration.from_proto((yield pb.CalibrateRequest(camera=camera, footage=pieces)).calibration)
+    begun = yield from when_free(pb.CalibrateRequest(camera=camera, footage=pieces))
+    return Calibration.from_proto(begun.calibration)
 
 
 def forget_calibration(client: Operations, camera: str) -> Steps[bool]:

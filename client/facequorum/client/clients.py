@@ -1,24 +1,30 @@
 """The sync and async clients: two ways to carry out the same operations."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterable, Iterator
+import inspect
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from contextlib import contextmanager
-from functools import wraps
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
+from types import NoneType
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar, get_args
 
 import grpc
 
 from facequorum.client import calibration, records
-from facequorum.client.errors import error_for
+from facequorum.client.errors import FaceQuorumError, error_for
 from facequorum.client.local import Target
-from facequorum.client.operations import Operations, Steps
+from facequorum.client.operations import Operations
+from facequorum.client.steps import Step, Steps
 from facequorum.client.wire import Wire
 from facequorum.common.errors import Code
 from facequorum.vision import PictureError
 
 if TYPE_CHECKING:
-    from facequorum.client.watch import Camera, Sink, Watcher
+    import facequorum.client.watch
+else:
+    import facequorum  # `watch` is slow to import, and `typing.get_type_hints` reaches it through this name
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -49,7 +55,11 @@ class _Base:
         )
         self._operations = Operations()
 
-    def watch(self, *cameras: "Camera | str | Path", sinks: "Iterable[Sink]" = ()) -> "Watcher":
+    def watch(
+        self,
+        *cameras: "facequorum.client.watch.Camera | str | Path",
+        sinks: "Iterable[facequorum.client.watch.Sink]" = (),
+    ) -> "facequorum.client.watch.Watcher":
         """Watch cameras or videos, each given as a `Camera` or as its source. Iterate over the result for events."""
         from facequorum.client.watch import Camera, Watcher
         from facequorum.client.watch.votes import Connection
@@ -74,28 +84,35 @@ class _Base:
 
 
 def _blocking(operation: Callable[Concatenate[Operations, P], Steps[T]]) -> Callable[Concatenate["Client", P], T]:
-    @wraps(operation)
     def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
         return self._perform(operation(self._operations, *args, **kwargs), self.timeout)
 
+    _describe(method, operation, "Client")
     return method
 
 
 def _awaitable(
     operation: Callable[Concatenate[Operations, P], Steps[T]],
 ) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, T]]:
-    @wraps(operation)
     async def method(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        steps, result = operation(self._operations, *args, **kwargs), None
-        with self._own_errors(self.timeout):
-            while True:
-                try:
-                    step = steps.send(result)
-                except StopIteration as end:
-                    return end.value
-                result = await (asyncio.to_thread(step) if callable(step) else self._wire.call(step, self.timeout))
+        return await self._perform(operation(self._operations, *args, **kwargs), self.timeout)
 
+    _describe(method, operation, "AsyncClient")
     return method
+
+
+def _describe(method: Any, operation: Callable[..., Any], owner: str) -> None:
+    """Give a method its operation's name, documentation and parameters, and the type of the steps' final result."""
+    signature = inspect.signature(operation)
+    first, *parameters = signature.parameters.values()
+    result = get_args(signature.return_annotation)[-1]
+    result = None if result is NoneType else result
+    method.__name__, method.__qualname__ = operation.__name__, f"{owner}.{operation.__name__}"
+    method.__doc__ = operation.__doc__
+    method.__annotations__ = {each.name: each.annotation for each in parameters} | {"return": result}
+    method.__signature__ = inspect.Signature(
+        [inspect.Parameter("self", first.kind), *parameters], return_annotation=result
+    )
 
 
 class Client(_Base):
@@ -125,14 +142,23 @@ class Client(_Base):
     revoke_key = _blocking(Operations.revoke_key)
 
     def _perform(self, steps: Steps[T], timeout: float) -> T:
-        result = None
-        with self._own_errors(timeout):
-            while True:
-                try:
-                    step = steps.send(result)
-                except StopIteration as end:
-                    return end.value
-                result = step() if callable(step) else self._wire.call(step, timeout)
+        resume = partial(steps.send, None)
+        while True:
+            try:
+                with self._own_errors(timeout):
+                    step = resume()
+            except StopIteration as end:
+                return end.value
+            try:
+                with self._own_errors(timeout):
+                    resume = partial(steps.send, self._take(step, timeout))
+            except FaceQuorumError as error:
+                resume = partial(steps.throw, error)
+
+    def _take(self, step: Step, timeout: float) -> Any:
+        if isinstance(step, float):
+            return time.sleep(step)
+        return step() if callable(step) else self._wire.call(step, timeout)
 
     def close(self) -> None:
         self._wire.channel.close()
@@ -169,6 +195,25 @@ class AsyncClient(_Base):
     add_key = _awaitable(Operations.add_key)
     list_keys = _awaitable(Operations.list_keys)
     revoke_key = _awaitable(Operations.revoke_key)
+
+    async def _perform(self, steps: Steps[T], timeout: float) -> T:
+        resume = partial(steps.send, None)
+        while True:
+            try:
+                with self._own_errors(timeout):
+                    step = resume()
+            except StopIteration as end:
+                return end.value
+            try:
+                with self._own_errors(timeout):
+                    resume = partial(steps.send, await self._take(step, timeout))
+            except FaceQuorumError as error:
+                resume = partial(steps.throw, error)
+
+    def _take(self, step: Step, timeout: float) -> Awaitable[Any]:
+        if isinstance(step, float):
+            return asyncio.sleep(step)
+        return asyncio.to_thread(step) if callable(step) else self._wire.call(step, timeout)
 
     async def close(self) -> None:
         await self._wire.channel.close()

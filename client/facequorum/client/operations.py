@@ -1,23 +1,18 @@
-"""What each SDK method does, written once for both clients.
-
-An operation is a generator. It yields a request, to be sent, or a function, to be run off the event loop, and is given
-the result.
-"""
+"""What each SDK method does, written once for both clients as the steps that `steps.py` describes."""
 
 import hashlib
 import secrets
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import groupby, islice
 from operator import itemgetter
-from typing import Any, Literal, TypeVar
-
-from google.protobuf.message import Message
+from typing import Any, Literal
 
 from facequorum import vision
 from facequorum.client.errors import FaceQuorumError, InvalidInput, error_for
-from facequorum.client.records import Moment, unix_time
+from facequorum.client.moments import Moment, unix_time
 from facequorum.client.results import Decision, Enrolled, Key, Person, Status
+from facequorum.client.steps import Backoff, Steps, patiently
 from facequorum.committee import GatingNetwork, decide
 from facequorum.committee.merge import withhold
 from facequorum.common.errors import Code
@@ -25,8 +20,6 @@ from facequorum.v1 import committee_pb2, face_pb2, gallery_pb2, keys_pb2, recogn
 from facequorum.vision import PictureSource
 from facequorum.vision.pictures import content, is_picture
 
-T = TypeVar("T")
-Steps = Generator[Message | Callable[[], Any], Any, T]
 Gate = Literal["network", "static", "counted"]
 Role = Literal["device", "enroller", "admin"]
 
@@ -51,7 +44,7 @@ class Operations:
         """Add pictures of one person, and get a result for each. A refused picture does not stop the others.
 
         `force` accepts a face that clearly is another enrolled person's. `consent` records how the person agreed.
-        At `expires`, the server forgets them.
+        At `expires`, the server forgets them. If the server is busy, this waits and goes on.
         """
         own: Any = [pictures] if is_picture(pictures) or not isinstance(pictures, Iterable) else pictures
         labelled = ((name, picture) for picture in own)
@@ -67,8 +60,13 @@ class Operations:
         expires: Moment | None = None,
     ) -> Steps[list[Enrolled]]:
         """As `enroll`, for pairs of a name and a picture, in fewer calls."""
-        detector = yield from self.detector()
         applying = partial(gallery_pb2.EnrollRequest, force=force, consent=consent, expires=unix_time(expires))
+        return (yield from patiently(self._enroll_all(pictures, cropped, applying)))
+
+    def _enroll_all(
+        self, pictures: Iterable[tuple[str, PictureSource]], cropped: bool, applying: Callable[..., Any]
+    ) -> Steps[list[Enrolled]]:
+        detector = yield from self.detector()
         remaining, results = ((name, _sample(picture, detector, cropped)) for name, picture in pictures), []
         while read := (yield partial(list, islice(remaining, _ENROL_BATCH))):
             usable = groupby((pair for pair in read if isinstance(pair[1], gallery_pb2.Sample)), itemgetter(0))
@@ -97,9 +95,8 @@ class Operations:
 
         `picture` is a path, a binary file, a file's bytes, a PIL image, or an array of RGB pixels.
         """
-        (result,) = yield from self.identify_all(
-            [picture], camera=camera, cropped=cropped, all_votes=all_votes, gate=gate
-        )
+        asking = partial(recognition_pb2.Query, camera=camera, all_votes=all_votes, gate=_gate_kind(gate))
+        (result,) = yield from self._identify_all([picture], cropped, asking, _votes)
         if isinstance(result, FaceQuorumError):
             raise result
         return result
@@ -113,14 +110,26 @@ class Operations:
         all_votes: bool = False,
         gate: Gate | None = None,
     ) -> Steps[list[list[Decision] | InvalidInput]]:
-        """As `identify` for each picture, in fewer calls. One that cannot be used gets its error, in its place."""
-        detector = yield from self.detector()
+        """As `identify` for each picture, in fewer calls. One that cannot be used gets its error, in its place.
+
+        If the server is busy, this slows down and goes on.
+        """
         asking = partial(recognition_pb2.Query, camera=camera, all_votes=all_votes, gate=_gate_kind(gate))
+        return (yield from patiently(self._identify_all(pictures, cropped, asking, _votes_when_free)))
+
+    def _identify_all(
+        self,
+        pictures: Iterable[PictureSource],
+        cropped: bool,
+        asking: Callable[..., recognition_pb2.Query],
+        vote: Callable[[list[recognition_pb2.Query]], Steps[list[recognition_pb2.StreamVotesResponse]]],
+    ) -> Steps[list[list[Decision] | InvalidInput]]:
+        detector = yield from self.detector()
         found = (_crops(picture, detector, cropped) for picture in pictures)
         results: list[list[Decision] | InvalidInput] = []
         while batch := (yield partial(_next_batch, found)):
             queries = [asking(faces=faces) for faces in batch if isinstance(faces, list) and faces]
-            answers = iter((yield recognition_pb2.BatchVoteRequest(queries=queries)).answers if queries else ())
+            answers = iter((yield from vote(queries)) if queries else ())
             for faces in batch:
                 if isinstance(faces, InvalidInput) or not faces:
                     results.append(faces if isinstance(faces, InvalidInput) else [])
@@ -222,6 +231,22 @@ class Operations:
 def face_crop(face: vision.Face, lossless: bool = True) -> face_pb2.FaceCrop:
     image = vision.encode_crop(face.crop, lossless)
     return face_pb2.FaceCrop(image=image, size=face.size, box=face_pb2.Box(**face.box._asdict()))
+
+
+def _votes(queries: list[recognition_pb2.Query]) -> Steps[list[recognition_pb2.StreamVotesResponse]]:
+    return list((yield recognition_pb2.BatchVoteRequest(queries=queries)).answers)
+
+
+def _votes_when_free(queries: list[recognition_pb2.Query]) -> Steps[list[recognition_pb2.StreamVotesResponse]]:
+    """A busy server answers some queries of a batch and refuses the others, which alone are sent again."""
+    answers, backoff = (yield from _votes(queries)), Backoff()
+    while refused := [index for index, answer in enumerate(answers) if answer.error.code == Code.OVERLOADED]:
+        yield from backoff.wait(error_for(Code.OVERLOADED, answers[refused[0]].error.message))
+        for index, answer in zip(refused, (yield from _votes([queries[index] for index in refused])), strict=True):
+            answers[index] = answer
+            if not answer.HasField("error"):
+                backoff = Backoff()
+    return answers
 
 
 def _crops(picture: PictureSource, detector: vision.Detector, cropped: bool) -> list[face_pb2.FaceCrop] | InvalidInput:

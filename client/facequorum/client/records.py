@@ -4,35 +4,24 @@ import io
 import json
 import zipfile
 from dataclasses import asdict
-from datetime import date, datetime, time
-from typing import TYPE_CHECKING
 
+from facequorum.client.moments import Moment, unix_time
+from facequorum.client.operations import Operations
 from facequorum.client.results import AuditEntry, Person
+from facequorum.client.steps import Steps
 from facequorum.v1 import gallery_pb2 as pb
-
-if TYPE_CHECKING:
-    from facequorum.client.operations import Operations, Steps
-
-Moment = date | float
-"""A datetime, the start of a date, or a Unix time. With no time zone, it is this machine's. 0 means never."""
-
-
-def unix_time(moment: Moment | None) -> float | None:
-    if isinstance(moment, date):
-        return (moment if isinstance(moment, datetime) else datetime.combine(moment, time())).timestamp()
-    return moment
 
 
 def set_consent(
-    _: "Operations", name: str, consent: str | None = None, *, expires: Moment | None = None
-) -> "Steps[Person]":
+    _: Operations, name: str, consent: str | None = None, *, expires: Moment | None = None
+) -> Steps[Person]:
     """Record how a person agreed, or when the server is to forget them. What is None stays as it is."""
     return Person.from_proto(
         (yield pb.UpdatePersonRequest(name=name, consent=consent, expires=unix_time(expires))).person
     )
 
 
-def export(_: "Operations", name: str) -> "Steps[bytes]":
+def export(_: Operations, name: str) -> Steps[bytes]:
     """All that the server keeps about one person, as a ZIP file: person.json, pictures, templates and cameras."""
     found: pb.ExportPersonResponse = yield pb.ExportPersonRequest(name=name)
     pictures = {f"pictures/{number}.png": sample for number, sample in enumerate(found.samples, 1)}
@@ -60,7 +49,7 @@ def export(_: "Operations", name: str) -> "Steps[bytes]":
     return content.getvalue()
 
 
-def audit(_: "Operations", subject: str = "") -> "Steps[list[AuditEntry]]":
+def audit(_: Operations, subject: str = "") -> Steps[list[AuditEntry]]:
     """Who did what to whom, the oldest first. `subject` is a person's id or a key's."""
     entries: list[AuditEntry] = []
     token = ""

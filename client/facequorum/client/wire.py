@@ -1,6 +1,7 @@
 """Channels, calls and their errors, for sync and async clients alike."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,8 @@ _RETRY = {  # every call is safe to repeat
     "backoffMultiplier": 2,
     "retryableStatusCodes": ["UNAVAILABLE"],
 }
+_TOO_LARGE = re.compile("message larger than max|message too large", re.IGNORECASE)
+"""How gRPC itself refuses a message, before the server can give a code."""
 _TLS_FILES = ("ca.pem", "client.key", "client.pem")
 _OPTIONS = [
     ("grpc.max_receive_message_length", 48 * 2**20),
@@ -80,6 +83,8 @@ class Wire:
                 Code.UNAVAILABLE,
                 f"Cannot reach the server at {address}. Is it running, with the same TLS settings? ({cause})",
             )
+        if status == grpc.StatusCode.RESOURCE_EXHAUSTED and _TOO_LARGE.search(error.details()):
+            return error_for(Code.PICTURE_TOO_LARGE, f"The request is too large for the server: {error.details()}")
         return error_for(Code.INTERNAL, f"The server at {address} answered {status.name}: {error.details()}")
 
 

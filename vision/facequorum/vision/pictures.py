@@ -130,11 +130,11 @@ def has_picture_header(path: Path) -> bool:
 def panorama_scale(width: float, height: float) -> float:
     """The scale at which to search a very wide or tall picture, or 0 for one of an ordinary shape.
 
-    It gives about as many pixels as an ordinary photo's search has, but leaves a face of 100 pixels at least 25.
+    It gives about as many pixels as an ordinary photo's search has, but leaves a face of 100 pixels at least 35.
     """
     if max(width, height) < 2 * min(width, height):
         return 0.0
-    return min(max(math.sqrt(1280 * 720 / (width * height)), 0.25), 1.0)
+    return min(max(math.sqrt(1280 * 720 / (width * height)), 0.35), 1.0)
 
 
 def _read_path(path: Path) -> bytes:

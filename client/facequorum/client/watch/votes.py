@@ -10,8 +10,9 @@ import grpc
 
 from facequorum import vision
 from facequorum.client.errors import error_for
-from facequorum.client.operations import Operations, Steps, face_crop
+from facequorum.client.operations import Operations, face_crop
 from facequorum.client.results import Decision
+from facequorum.client.steps import Steps
 from facequorum.client.wire import Wire
 from facequorum.committee import GatingNetwork
 from facequorum.common.errors import Code

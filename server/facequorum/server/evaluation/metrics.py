@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from scipy import stats
 from sklearn.metrics import average_precision_score, roc_curve
 
 from facequorum.vision import Array
@@ -74,8 +75,12 @@ class Outcomes:
             "aupr": float(average_precision_score(true, scores)),
         }
 
-    def intervals(self) -> dict[str, list[float]]:
-        """95%, by resampling people."""
+    def intervals(self) -> dict[str, dict[str, list[float]]]:
+        """At 95%. `bootstrap_intervals` come from resampling people, and `intervals` also span an exact binomial one.
+
+        The bootstrap sees only the variation in the sample, so alone it has no width at 0% or 100%, and too little
+        with few people.
+        """
         rng = np.random.default_rng(0)
         groups = [np.flatnonzero(self.people == person) for person in np.unique(self.people)]
         draws = [
@@ -85,7 +90,35 @@ class Outcomes:
             for _ in range(RESAMPLES)
         ]
         values = {key: [value for draw in draws if (value := draw[key]) is not None] for key in draws[0]}
-        return {key: np.quantile(found, [0.025, 0.975]).tolist() for key, found in values.items() if found}
+        bootstrap = {key: np.quantile(found, [0.025, 0.975]).tolist() for key, found in values.items() if found}
+        intervals = {}
+        for key, rate in self.identification().items():
+            if rate is not None:
+                counted = ~self.probe if key == "strangers_named" else self.probe
+                low, high = _exact_interval(rate, _effective_size(rate, values[key], self.people[counted]))
+                intervals[key] = [min(low, bootstrap[key][0]), max(high, bootstrap[key][1])]
+        return {"intervals": intervals, "bootstrap_intervals": bootstrap}
+
+
+def _effective_size(rate: float, resampled: Sequence[float], people: Array) -> float:
+    """How many independent trials the photos of `people` are worth: at least one a person, and at most one a photo.
+
+    It is the number for which a binomial rate would vary as the resampled one does. Where
+    that did not vary, nothing shows that one person's photos are independent, so each person counts once.
+    """
+    count, variance = len(set(people)), float(np.var(resampled))
+    if variance < 1e-12 or count < 2:
+        return count
+    few_people = (stats.t.ppf(0.975, len(people) - 1) / stats.t.ppf(0.975, count - 1)) ** 2
+    return float(np.clip(rate * (1 - rate) / variance * few_people, count, len(people)))
+
+
+def _exact_interval(rate: float, trials: float) -> tuple[float, float]:
+    """Clopper and Pearson's, at 95%."""
+    hits, misses = rate * trials, (1 - rate) * trials
+    low = stats.beta.ppf(0.025, hits, misses + 1) if hits else 0
+    high = stats.beta.ppf(0.975, hits + 1, misses) if misses else 1
+    return float(low), float(high)
 
 
 def summarise(run: Run) -> dict[str, Any]:
@@ -99,11 +132,7 @@ def summarise(run: Run) -> dict[str, Any]:
         for name, cases in {"frames": [c for c in run.cases if c.row in watched], "tracks": run.tracks}.items():
             videos[name] = Outcomes(cases, "committee").identification() | {"count": len(cases)}
     if len(outcomes) == 1:
-        return (
-            committee.identification()
-            | videos
-            | {"probes": int(committee.probe.sum()), "intervals": committee.intervals()}
-        )
+        return committee.identification() | videos | {"probes": int(committee.probe.sum())} | committee.intervals()
 
     def group(prefix: str) -> dict[str, Any]:
         return {name.removeprefix(prefix): found for name, found in figures.items() if name.startswith(prefix)}
@@ -120,7 +149,7 @@ def summarise(run: Run) -> dict[str, Any]:
             "probes": int(committee.probe.sum()),
             "strangers": int((~committee.probe).sum()),
             "faces_missed": sum(case.decision is None for case in run.cases),
-            "intervals": committee.intervals(),
+            **committee.intervals(),
             "gates": group("gates/"),
             "average": figures["average"],
             "experts": group("experts/"),

@@ -40,6 +40,12 @@ _STATUS: dict[str, str] = {
 }
 
 
+def too_large() -> ServiceError:
+    return ServiceError(
+        Code.PICTURE_TOO_LARGE, f"A request may have at most {MAX_MESSAGE >> 20} MiB: send fewer or smaller pictures."
+    )
+
+
 def status_of(failure: ServiceError) -> str:
     """The name that gRPC and Connect both give to its status."""
     return _STATUS.get(failure.code, "INVALID_ARGUMENT")
@@ -91,6 +97,8 @@ class Procedure:
     @contextmanager
     def _admitted(self, request: Any, caller: Caller) -> Iterator[Any]:
         size, started = len(request) if isinstance(request, bytes) else request.ByteSize(), time.perf_counter()
+        if size > MAX_MESSAGE:
+            raise too_large()
         self._limits.admit(caller.key.id, size)
         try:
             if isinstance(request, bytes):

@@ -2,6 +2,8 @@
 
 import hashlib
 import math
+from collections.abc import Callable
+from functools import partial
 
 from facequorum import vision
 from facequorum.common.errors import Code
@@ -12,10 +14,23 @@ from facequorum.vision.geometry import FACE_WIDTH
 from ..errors import ServiceError
 from ..recognition.requests import NewSample, Probe, RecognitionRequest
 from ..recognition.validation import check_rate, clean_name
+from .photos import faces_in, read_if_large
+
+_PHOTO_COST, _BYTES_A_FACE = 2, 100_000
+"""How much work a photo is taken to be, in aligned faces, before it has been decoded."""
 
 
-def faces_in(photo: face_pb2.Photo, detector: vision.Detector) -> list[vision.Face]:
-    return vision.find_faces(vision.load(photo.data), detector, photo.cropped)
+async def prepare_query(
+    query: recognition_pb2.Query, detector: vision.Detector, caller: str
+) -> tuple[Callable[[], RecognitionRequest], int]:
+    """What the batcher is to call to read the query, and its cost in faces.
+
+    A large photo is read here, because it would hold up everyone else in its batch.
+    """
+    read = partial(read_query, query, detector, caller)
+    if query.HasField("photo") and (request := await read_if_large(query.photo, caller, read)):
+        return lambda: request, max(len(request.probes), 1)
+    return read, len(query.faces) or min(_PHOTO_COST + query.ByteSize() // _BYTES_A_FACE, MAX_FACES)
 
 
 def read_crop(face: face_pb2.FaceCrop) -> Probe:

@@ -15,7 +15,8 @@ from .calls import CODE_TRAILER, MAX_MESSAGE, SECONDS_LEFT, Procedure, procedure
 
 OPTIONS = [
     ("grpc.so_reuseport", 0),  # or a second server would share the port without a word
-    ("grpc.max_receive_message_length", MAX_MESSAGE),
+    # Past this, gRPC ends the call with its own status, and no code of ours. Up to it, we give PICTURE_TOO_LARGE.
+    ("grpc.max_receive_message_length", 2 * MAX_MESSAGE),
     ("grpc.keepalive_time_ms", 60_000),
     ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
 ]
@@ -41,9 +42,7 @@ def _handler(procedure: Procedure) -> "grpc.RpcMethodHandler[Any, Any]":
         async with procedure.leave_to_read(authorization):
             request = await context.read()
         if not isinstance(request, bytes):
-            raise ServiceError(
-                Code.INVALID_REQUEST, f"The call has no request, or one of over {MAX_MESSAGE >> 20} MiB."
-            )
+            raise ServiceError(Code.INVALID_REQUEST, "The call has no request, or one that was too large to receive.")
         SECONDS_LEFT.set(context.time_remaining())
         return await procedure.unary(request, authorization)
 

@@ -14,7 +14,7 @@ from connectrpc.server import ConnectASGIApplication, Endpoint
 from google.protobuf.json_format import MessageToDict, Parse
 
 from ..errors import ServiceError
-from ..gateway.calls import CODE_TRAILER, MAX_MESSAGE, SECONDS_LEFT, Procedure, status_of
+from ..gateway.calls import CODE_TRAILER, MAX_MESSAGE, SECONDS_LEFT, Procedure, status_of, too_large
 from ..gateway.limits import check_json
 
 Context = RequestContext[Any, Any]
@@ -48,6 +48,10 @@ class Connect(ConnectASGIApplication[None]):
 
     async def on_end(self, token: asyncio.Semaphore, ctx: Context, error: Exception | None) -> None:
         token.release()
+        is_exhausted = isinstance(error, ConnectError) and error.code == Code.RESOURCE_EXHAUSTED
+        if is_exhausted and CODE_TRAILER not in ctx.response_trailers:  # the library's own, for `read_max_bytes`
+            with _as_connect_error(ctx):
+                raise too_large()
 
 
 class _Binary:

@@ -13,9 +13,10 @@ from ...errors import ServiceError
 from ...models.provider import ModelProvider
 from ...recognition.requests import Probe
 from ...recognition.templates import portraits
-from ...recognition.validation import clean_name
+from ...recognition.validation import clean_name, new_name
 from ..access import Caller
-from ..parsing import faces_in, read_crop
+from ..parsing import read_crop
+from ..photos import faces_in
 
 MAX_FOOTAGE = 1000
 
@@ -28,7 +29,7 @@ class CalibrationService:
         self._reading_footage = Lock()
 
     async def Calibrate(self, request: pb.CalibrateRequest, caller: Caller) -> pb.CalibrateResponse:
-        camera = clean_name(request.camera, "camera's name")
+        camera = new_name(request.camera, "camera's name")
         if not 0 < len(request.footage) <= MAX_FOOTAGE:
             raise ServiceError(Code.INVALID_REQUEST, f"Send 1 to {MAX_FOOTAGE} pieces of footage.")
         async with self._reading_footage:

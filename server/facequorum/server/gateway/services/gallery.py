@@ -21,7 +21,7 @@ from ...models.provider import ModelProvider
 from ...recognition.enrolment import MAX_SAMPLES, Enrolment, EnrolmentRequest
 from ...recognition.quality import ADVICE
 from ...recognition.requests import NewSample
-from ...recognition.validation import check_id, check_rate, clean_name
+from ...recognition.validation import check_id, check_rate, clean_name, new_name
 from ...store import Person
 from ...store.audit import Entry
 from ..access import Caller
@@ -66,7 +66,7 @@ class GalleryService:
     async def UpdatePerson(self, request: pb.UpdatePersonRequest, caller: Caller) -> pb.UpdatePersonResponse:
         details = _consent_and_expiry(request)
         if request.HasField("new_name"):
-            details["name"] = clean_name(request.new_name)
+            details["name"] = new_name(request.new_name)
         if request.HasField("false_alarm_rate"):
             details["false_alarm_rate"] = request.false_alarm_rate and check_rate(request.false_alarm_rate)
         change = clean_name(request.name), details, check_id(request.request_id), caller.key.id
@@ -123,9 +123,7 @@ class GalleryService:
             raise ServiceError(Code.FORBIDDEN, "Only an admin may force an enrolment.")
         if not 0 < sum(len(each.samples) for each in requests) <= MAX_SAMPLES or not all(r.samples for r in requests):
             raise ServiceError(Code.INVALID_REQUEST, f"Send 1 to {MAX_SAMPLES} samples.")
-        blank = [
-            EnrolmentRequest(clean_name(each.name), [], each.force, _consent_and_expiry(each)) for each in requests
-        ]
+        blank = [EnrolmentRequest(new_name(each.name), [], each.force, _consent_and_expiry(each)) for each in requests]
 
         def enrol() -> list[pb.EnrollResponse]:
             read = [[self._read(sample) for sample in request.samples] for request in requests]

@@ -6,7 +6,7 @@ from facequorum.common.errors import Code
 from facequorum.v1 import keys_pb2 as pb
 
 from ...errors import ServiceError
-from ...recognition.validation import check_id, clean_name
+from ...recognition.validation import check_id, clean_name, new_name
 from ...store import Key
 from ..access import Access, Caller
 
@@ -23,7 +23,7 @@ class KeyService:
         if request.role not in (pb.ROLE_DEVICE, pb.ROLE_ENROLLER, pb.ROLE_ADMIN):
             raise ServiceError(Code.INVALID_REQUEST, "A key needs a role.")
         key, token = await shield(
-            self._access.create(clean_name(request.name), request.role, check_id(request.request_id), caller)
+            self._access.create(new_name(request.name), request.role, check_id(request.request_id), caller)
         )
         return pb.CreateKeyResponse(key=_message(key), token=token)
 

@@ -2,7 +2,6 @@
 
 from asyncio import gather, to_thread
 from collections.abc import AsyncIterator
-from functools import partial
 
 from facequorum.common.errors import Code, CodedError
 from facequorum.v1 import face_pb2
@@ -17,12 +16,10 @@ from ...recognition.validation import check_id, clean_name
 from ..access import Caller
 from ..batcher import Batcher
 from ..calls import SECONDS_LEFT
-from ..parsing import read_query
+from ..parsing import prepare_query
 from ..recent_faces import RecentFaces
 
 MAX_QUERIES = 64
-_PHOTO_COST, _BYTES_A_FACE = 2, 100_000
-"""How much work a photo is taken to be, in aligned faces, before it has been opened."""
 
 
 class RecognitionService:
@@ -81,8 +78,7 @@ class RecognitionService:
     async def _ask(self, query: pb.Query, caller: Caller) -> RecognitionResult:
         if len(query.faces) > MAX_FACES:
             raise ServiceError(Code.INVALID_REQUEST, f"Send at most {MAX_FACES} faces at once.")
-        cost = len(query.faces) or min(_PHOTO_COST + query.ByteSize() // _BYTES_A_FACE, MAX_FACES)
-        read = partial(read_query, query, self._models.detector, caller.key.id)
+        read, cost = await prepare_query(query, self._models.detector, caller.key.id)
         question, answer = await self._batcher.ask(read, caller.key.id, cost, SECONDS_LEFT.get())
         self._recent_faces.keep(question, answer)
         if not caller.is_admin:
