@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 from facequorum import vision
 from facequorum.client.errors import error_for
@@ -10,6 +11,7 @@ from facequorum.client.results import Calibration
 from facequorum.client.steps import Steps, patiently, when_free
 from facequorum.common.errors import Code
 from facequorum.v1 import calibration_pb2 as pb
+from facequorum.vision.pictures import is_picture
 
 
 def _refuse(where: str, error: vision.PictureError) -> None:
@@ -42,7 +44,8 @@ def calibrate(
     if isinstance(source, str | Path):
         faces = footage.sample_footage(video.Source(str(source), rotation, certificate), detector, seconds)
     else:
-        faces = footage.faces_of(source, detector, cropped, on_error)
+        pictures: Any = [source] if is_picture(source) else source
+        faces = footage.faces_of(pictures, detector, cropped, on_error)
     pieces = yield lambda: [pb.Footage(face=face_crop(f), track=track) for track, f in footage.thin(faces, on_face)]
     if not pieces:
         raise error_for(Code.NO_FACE, "No face was found in the footage.")
