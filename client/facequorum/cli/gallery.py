@@ -71,7 +71,7 @@ def enroll(connect: Connect, paths: tuple[Path], name: str | None, as_json: bool
 def _enrol(
     client: "Client", albums: list[tuple[str | None, list[Path]]], how: dict[str, Any]
 ) -> Iterator[tuple[Path, str | None, "Enrolled"]]:
-    """In order, since the order of enrolment picks the cohort, and an import should be repeatable."""
+    """One batch at a time, as scores depend on the order of enrolment, and an import should be repeatable."""
     from facequorum.client import Enrolled
 
     def attempt(some: list[tuple[str | None, Path]]) -> list["Enrolled"]:

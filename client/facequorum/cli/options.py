@@ -69,7 +69,7 @@ def check_camera(client: "Client", name: str) -> None:
 
 
 def overlapped(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
-    """`map`, with a few items in hand at once, so that decoding here overlaps voting on the server."""
+    """`map`, on a few items at once, so that decoding here overlaps voting on the server."""
     import cv2
 
     cv2.setNumThreads(1)

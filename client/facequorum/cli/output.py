@@ -43,7 +43,7 @@ def when(moment: float | None) -> str:
 
 
 def announce(text: str, log_format: str) -> None:
-    """A server's news. Where the log is JSON, nothing else may be printed."""
+    """Print a server's message, or log it if the log is JSON, since plain text would break that stream."""
     if log_format == "json":
         logging.getLogger("facequorum").info("%s", text)
     else:

@@ -30,11 +30,11 @@ def admin_token(data: Path) -> str:
 
 @contextmanager
 def announced(data: Path, address: str, tls: Path | None) -> Iterator[None]:
-    """While the block runs, the data folder gives the address and certificates, and the port gives the data folder."""
+    """While the block runs, files tell local clients the server's address and certificates, and its port's folder."""
     host, _, port = address.rpartition(":")
     notes = {
         data / "tls-folder": str(tls.resolve()) if tls else "",
-        _signpost(port): str(data.resolve()),
+        _port_file(port): str(data.resolve()),
         data / "address": f"127.0.0.1:{port}" if host in ("0.0.0.0", "[::]") else address,
     }
     for path, text in notes.items():
@@ -63,8 +63,8 @@ class Target:
         address = server or os.environ.get("FACEQUORUM_SERVER") or local or DEFAULT_ADDRESS
         host, _, port = address.rpartition(":")
         if address != local and is_loopback(host) and port.isdigit():
-            data = Path(_read(_signpost(port)) or data)
-        # The admin's token is never sent to another machine unasked.
+            data = Path(_read(_port_file(port)) or data)
+        # The admin's token is never sent to another machine unless the user gives it.
         is_local = address == local or is_loopback(host)
         token = token or os.environ.get("FACEQUORUM_TOKEN") or (_read(data / "admin.token") if is_local else "")
         folder = tls or os.environ.get("FACEQUORUM_TLS") or (_read(data / "tls-folder") if is_local else "")
@@ -75,7 +75,7 @@ class Target:
         return is_loopback(self.address.rpartition(":")[0])
 
 
-def _signpost(port: str) -> Path:
+def _port_file(port: str) -> Path:
     return platformdirs.user_state_path("facequorum") / "servers" / port
 
 

@@ -221,7 +221,7 @@ class Operations:
         return [Decision.from_proto(decision) for decision in decisions]
 
     def _merge(self, votes: recognition_pb2.VoteResponse) -> Steps[list[Decision]]:
-        """The server merges by the same rule, so there is a report to make only where a name has yet to be learned."""
+        """The server reaches the same decisions, so they are reported only to learn a name that it has withheld."""
         decisions = decide(votes.polls, votes.terms, (yield from self.network(votes.terms)))
         if any(decision.HasField("person") and not decision.person.name for decision in decisions):
             return (yield from self.report(decisions))

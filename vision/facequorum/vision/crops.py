@@ -1,4 +1,4 @@
-"""Aligned crops as they travel and are stored, and what can be told from one alone."""
+"""How aligned crops are encoded, and the quality measures that are computed from one."""
 
 from dataclasses import dataclass, fields
 from itertools import pairwise
@@ -20,7 +20,7 @@ class Conditions:
     """How a face was captured. Each figure is of the order of 1."""
 
     smallness: float
-    """Octaves by which the face was narrower than a crop shows it; 0 for any larger one."""
+    """The base-2 logarithm of how much the face was enlarged to fill the crop, or 0 if it was not."""
     blur: float
     darkness: float
     side_light: float
@@ -39,7 +39,7 @@ CONDITIONS = tuple(field.name for field in fields(Conditions))
 
 @dataclass(frozen=True)
 class Portrait:
-    """An aligned crop, read by the refiner: what every expert is given."""
+    """An aligned crop with its landmarks and quality measures: what every expert is given."""
 
     crop: Array
     landmarks: Array
@@ -51,7 +51,7 @@ class Portrait:
 
 
 def assess(crop: Array, size: float = FACE_WIDTH) -> Portrait:
-    """Read a crop whose face was `size` pixels wide when captured."""
+    """Find the landmarks and measure the quality of a crop whose face was `size` pixels wide when captured."""
     reading = refiner.read(crop)
     grey = cv2.cvtColor(crop[28:, 18:110], cv2.COLOR_RGB2GRAY).astype(np.float32) + 1
     inner, *smoothed = (

@@ -1,4 +1,4 @@
-"""Where faces may be: rough guesses from YuNet or our spotter, for the refiner to settle."""
+"""Face detectors, YuNet and our own spotter. The refiner then checks and aligns each of their rough detections."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -11,8 +11,8 @@ from facequorum.vision.geometry import FIVE_POINTS, Array, Similarity, resize, t
 from facequorum.vision.runtime import open_session
 from facequorum.vision.spotter import WIDTHS, spot
 
-VIDEO_WARINESS = 3.0
-"""A face that is missed in one frame gets another chance in the next, while a false one would start a track."""
+VIDEO_EXTRA_ODDS = 3.0
+"""Video asks for surer faces: one that is missed may be found in the next frame, but a false one starts a track."""
 
 
 class Detection(NamedTuple):
@@ -26,7 +26,7 @@ class Detection(NamedTuple):
         return self.least_odds == -np.inf
 
     def after(self, first: Similarity) -> "Detection":
-        """The same guess, for the picture from which `first` leads to this one."""
+        """The same detection in an earlier picture, where `first` maps that picture to the one searched."""
         return self._replace(to_crop=first.then(self.to_crop))
 
 
@@ -35,13 +35,13 @@ class Detector(Protocol):
     """The narrowest face that it finds reliably, in pixels."""
 
     def detect(self, picture: Array) -> list[Detection]:
-        """Guesses at the picture's own scale, the likeliest first."""
+        """Detections in the picture as it is, with no resizing, the likeliest first."""
 
     def views(self, longest: int, scale: float = 1.0) -> Iterator[list["View"]]:
-        """Ways to look at a photo that was decoded at `scale`, in rounds, until one finds a face."""
+        """Groups of views to search in a photo decoded at `scale`. The next is tried only if one finds no face."""
 
     def video_views(self, longest: int) -> list["View"]:
-        """Ways to look at part of a frame, within an edge device's memory."""
+        """The views to search in part of a video frame, small enough for an edge device's memory."""
 
 
 class View(NamedTuple):
@@ -51,8 +51,8 @@ class View(NamedTuple):
     padding: float = 0.0
     tile: int | None = None
     """Search in overlapping pieces of at most this side. A smaller view must then find the large faces."""
-    wariness: float = 0.0
-    """Added to what each guess asks of the refiner."""
+    extra_odds: float = 0.0
+    """Added to each detection's `least_odds`."""
     by: Detector | None = None
     """Another detector, which is to search this view."""
     overlap: int = 64
@@ -73,7 +73,7 @@ class View(NamedTuple):
         return [
             Detection(
                 to_seen.then(Similarity(1, -complex(columns.start, rows.start))).then(guess.to_crop),
-                guess.least_odds + self.wariness,
+                guess.least_odds + self.extra_odds,
             )
             for rows in _pieces(seen.shape[0], self.tile, self.overlap)
             for columns in _pieces(seen.shape[1], self.tile, self.overlap)
@@ -103,13 +103,14 @@ class YuNet:
 
     def views(self, longest: int, scale: float = 1.0) -> Iterator[list[View]]:
         first = min(max(round(longest * min(self.ENOUGH / scale, 1)), 128), 1280)
-        # YuNet was trained on faces of 10 to 300 pixels, so large ones need a smaller view, before their parts.
+        # YuNet was trained on faces of 10 to 300 pixels, so larger ones need a smaller view. It goes first, so
+        # that a whole face is found before any false face within it.
         yield [*([View(256)] if first > 480 else []), View(first)]
         yield [View(96, padding=0.33), View(256, padding=0.12), *([View(min(2 * first, 1280))] if first < 900 else [])]
         yield [View(min(max(longest, 128), 960), by=Spotter())]  # YuNet misses half of small faces seen from above
 
     def video_views(self, longest: int) -> list[View]:
-        whole = View(min(max(longest, 128), 1280), wariness=VIDEO_WARINESS)
+        whole = View(min(max(longest, 128), 1280), extra_odds=VIDEO_EXTRA_ODDS)
         return [whole._replace(tile=self.TILE), whole._replace(longest=256)] if whole.longest > self.TILE else [whole]
 
     def detect(self, picture: Array) -> list[Detection]:
@@ -136,7 +137,7 @@ class YuNet:
 
 
 class Spotter:
-    """Our own detector. Twice its log-odds and the refiner's must add up to `ENOUGH`."""
+    """Our own detector. A face counts if twice its log-odds, plus the refiner's, reach `ENOUGH`."""
 
     smallest = WIDTHS[0]
     PLAUSIBLE, ENOUGH = -1.5, 10.0
@@ -146,7 +147,7 @@ class Spotter:
         yield [View(128, padding=0.25), *([View(3 * first // 2)] if first < 850 else [])]
 
     def video_views(self, longest: int) -> list[View]:
-        return [View(min(max(longest, 128), 1280), wariness=VIDEO_WARINESS)]
+        return [View(min(max(longest, 128), 1280), extra_odds=VIDEO_EXTRA_ODDS)]
 
     def detect(self, picture: Array) -> list[Detection]:
         found = spot(picture, self.PLAUSIBLE)

@@ -18,14 +18,14 @@ TRUSTED = 0.9
 """Below this faceness, the detector's alignment is likelier to be right than the refiner's."""
 MAX_FACES = 256
 DETAILED = 60
-"""The width from which a face loses nothing that the experts use, in pixels."""
+"""A face of this many pixels across has all the detail that the experts use."""
 DOMINANCE = 2.0
 """How many times more prominent than any other a face must be, to count as a photo's subject."""
 CLEARLY_UPRIGHT = 10.0
 """A photo that has an upright face of this certainty is not tried any other way up."""
 MIN_TURNED, TURNED_LEAD = 7.0, 3.0
 """A photo counts as turned if it then has a face of this certainty, which leads every upright one by this much."""
-GLANCE = 960
+QUICK_SEARCH_SIDE = 960
 """The longer side at which a photo is searched to learn which way up it is, in pixels."""
 
 
@@ -54,20 +54,20 @@ def find_faces(picture: Picture, detector: Detector, cropped: bool = False) -> l
     def search(quarter_turns: int) -> list[Face]:
         if cropped:
             return _whole(picture, quarter_turns, must_be_sure=False)
-        # Detectors miss a face that overflows the frame. There the refiner has no second opinion, so it must be sure.
+        # Detectors miss a face that overflows the frame. With no detector to agree, the refiner must be sure.
         return _search_in_detail(picture, detector, quarter_turns) or _whole(picture, quarter_turns)
 
-    def glance(quarter_turns: int) -> list[Face]:
+    def quick_search(quarter_turns: int) -> list[Face]:
         if cropped:
             return search(quarter_turns)
-        views = next(detector.views(min(max(picture.pixels.shape[:2]), GLANCE), picture.scale))
+        views = next(detector.views(min(max(picture.pixels.shape[:2]), QUICK_SEARCH_SIDE), picture.scale))
         found = _look(picture, detector, views + _panorama_views(picture), quarter_turns)
         return found or _whole(picture, quarter_turns)
 
     faces = search(0)
     if (upright := _certainty(face for face in faces if not face.to_crop.quarter_turns)) < CLEARLY_UPRIGHT:
-        glances = ([face for face in glance(turns) if face.to_crop.quarter_turns] for turns in (1, 2, 3))
-        turned = max(glances, key=_certainty)
+        others = ([face for face in quick_search(turns) if face.to_crop.quarter_turns] for turns in (1, 2, 3))
+        turned = max(others, key=_certainty)
         if _certainty(turned) > max(upright + TURNED_LEAD, MIN_TURNED):
             clearest = max(turned, key=lambda face: face.certainty)
             again = search(clearest.to_crop.quarter_turns)
@@ -76,7 +76,7 @@ def find_faces(picture: Picture, detector: Detector, cropped: bool = False) -> l
 
 
 def refine_detections(picture: Picture, guesses: Iterable[Detection]) -> list[Face]:
-    """Refine a detector's guesses, dropping repeats and whatever is no face."""
+    """Align a detector's rough detections, dropping repeats and whatever is no face."""
     faces: list[Face] = []
 
     def is_new(to_crop: Similarity) -> bool:
@@ -143,7 +143,7 @@ def _panorama_views(picture: Picture) -> list[View]:
 
 
 def _whole(picture: Picture, quarter_turns: int, must_be_sure: bool = True) -> list[Face]:
-    """The picture as one face, cut anywhere from the cheeks to the hair, unless it is none."""
+    """Align the whole picture as one face, which may be cropped at the cheeks or include the hair. Gives 0 or 1."""
     height, width = picture.pixels.shape[:2]
     side, down = float(np.sqrt(width * height)), 1j / 1j**quarter_turns
     middle, length = complex(width, height) / 2, width if quarter_turns % 2 else height

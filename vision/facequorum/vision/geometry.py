@@ -1,4 +1,4 @@
-"""The aligned crop's frame, its landmarks, and the similarity transforms that lead to it.
+"""The aligned crop's frame, its landmarks, and the similarity transforms from a picture to it.
 
 Points are complex numbers, x + iy, so that a similarity is one multiplication and one addition.
 """

@@ -24,7 +24,7 @@ class Bust(NamedTuple):
     landmarks: Array
     """24 x 3."""
     texture: Array
-    """Where the picture shows each point and the one opposite; how much to use the latter, and the hair."""
+    """For each point: its position in the picture, its mirror point's, and the weights of that and of `hair`."""
     hair: Array
     """A colour for the back of the head."""
 
@@ -85,7 +85,7 @@ class Head:
         return Bust(picture, offsets, points + self._landmark_spread @ rest, texture, np.median(picture[y, x], 0))
 
     def render(self, bust: Bust, pose: Pose, size: int = CROP, placing: Similarity | None = None) -> Rendering:
-        """An aligned crop or, with `placing`, a picture to which that leads from the crop."""
+        """An aligned crop or, with `placing`, the picture to which `placing` maps the crop."""
         turn = rotation(*pose)[:2].astype(np.float32)
         landmarks = bust.landmarks @ turn.T @ np.array([1, 1j]) + _CANVAS / 2 * (1 + 1j)
         to_picture = alignment(landmarks).then(placing or Similarity(1))

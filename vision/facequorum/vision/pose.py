@@ -13,7 +13,7 @@ CENTRE = 63.5 + 68j
 """Where a frontal crop has the point about which the head turns."""
 MEAN_POINTS = np.column_stack([(MEAN_SHAPE - CENTRE).real, (MEAN_SHAPE - CENTRE).imag, MEAN_DEPTH])
 RELIABILITY = np.array([1.0] * 8 + [0.6] * 6 + [0.6] * 2 + [0.4] * 2 + [1.0] * 3 + [0.7, 0.4, 0.4])
-"""Of each landmark. The outline is vague, and the lips and chin move."""
+"""Each landmark's weight in a fit. Lower for the outline, which is vague, and for the lips and chin, which move."""
 
 
 class Pose(NamedTuple):

@@ -1,4 +1,4 @@
-"""Our landmark regressor: a small network that reads a roughly aligned crop. `tools/networks` trains it."""
+"""Our landmark regressor: a small network that is given a roughly aligned crop. `tools/networks` trains it."""
 
 import math
 from dataclasses import dataclass
@@ -17,7 +17,8 @@ WINDOW = 64
 OFFSET_UNIT = 8.0
 """The network gives each landmark's offset from the mean shape, in this many crop pixels."""
 MAX_PASSES = 5
-HOPELESS = -4.0
+MIN_ODDS = -4.0
+"""Refining is abandoned when the log-odds of a face fall below this."""
 SETTLED = 2.0
 """Refining ends when a pass moves the face by less than this many crop pixels."""
 
@@ -30,7 +31,7 @@ class LandmarkResult:
     error: float
     """The expected error of a landmark, in crop pixels."""
     odds: float
-    """That it is a face, as a logarithm."""
+    """The log-odds that the crop shows a face."""
     eyes_covered: float
     mouth_covered: float
 
@@ -57,7 +58,7 @@ def _session() -> Any:
 
 
 def read(crop: Array, twice: bool = True) -> LandmarkResult:
-    """What the network sees in an RGB crop; `twice`, averaged with what it sees in the mirror image."""
+    """Run the network on an RGB crop. With `twice`, the result is averaged with that for the mirror image."""
     plain = window(cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY))
     windows = np.array([plain, plain[:, ::-1]] if twice else [plain])
     out = _session().run(None, {"grey": windows[:, None]})[0]
@@ -70,13 +71,13 @@ def read(crop: Array, twice: bool = True) -> LandmarkResult:
 
 
 def refine(picture: Array, to_crop: Similarity) -> tuple[Similarity, LandmarkResult]:
-    """Improve a rough alignment until it settles. Also gives the last reading."""
+    """Improve a rough alignment until it converges. Also gives the network's last result."""
     for attempt in range(MAX_PASSES):
         reading = read(warp(picture, to_crop, smooth=True), twice=attempt > 0)
         step = alignment(reading.landmarks)
         to_crop = to_crop.then(step)
         if attempt and (
-            reading.odds < HOPELESS or np.abs(step(MEAN_SHAPE) - MEAN_SHAPE).sum() < SETTLED * len(MEAN_SHAPE)
+            reading.odds < MIN_ODDS or np.abs(step(MEAN_SHAPE) - MEAN_SHAPE).sum() < SETTLED * len(MEAN_SHAPE)
         ):
             break
     return to_crop, reading

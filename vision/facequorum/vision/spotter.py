@@ -1,4 +1,4 @@
-"""Our own small detector, for where there is no YuNet. It knows turned faces too. `tools/networks` trains it."""
+"""Our own small detector, for where there is no YuNet. It also finds profiles. `tools/networks` trains it."""
 
 from functools import cache
 from pathlib import Path
@@ -19,7 +19,7 @@ _LIFT = np.sqrt(np.arange(256, dtype=np.float32) + 1) / 4 - 2.5
 
 
 def lifted(grey: Array) -> Array:
-    """The network's input."""
+    """The network's input: the square root of the brightness, which lightens shadows."""
     return cv2.LUT(np.ascontiguousarray(grey), _LIFT)
 
 

@@ -29,7 +29,7 @@ COLUMNS = {
 
 
 class Outcomes:
-    """One system's opinions as arrays. A missed face is wrong, and has the lowest score."""
+    """One system's results as arrays. A missed face is wrong, and has the lowest score."""
 
     def __init__(self, cases: Sequence[ProbeResult], system: str) -> None:
         self.opinions = [case.opinions.get(system, SystemResult()) for case in cases]
@@ -122,7 +122,7 @@ def _exact_interval(rate: float, trials: float) -> tuple[float, float]:
 
 
 def summarise(run: Run) -> dict[str, Any]:
-    """The committee's figures, with those of what it is compared with nested beside them. Rates are fractions."""
+    """The committee's figures, with those of each gate and expert nested under them. Rates are fractions."""
     outcomes = {system: Outcomes(run.cases, system) for system in run.systems}
     figures = {name: o.identification() | o.verification(run.policy.verify_rate) for name, o in outcomes.items()}
     committee = outcomes["committee"]

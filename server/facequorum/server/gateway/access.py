@@ -21,7 +21,7 @@ _MIN_ROLE = dict.fromkeys(
 ) | dict.fromkeys(["Enroll", "BatchEnroll"], ROLE_ENROLLER)
 """Any other RPC needs an admin."""
 CODE_LIFE, SESSION_LIFE = 3600.0, 7 * 86400.0
-MAX_PASSES = 1000
+MAX_SESSIONS = 1000
 FOLLOW_SECONDS = 0.5
 
 
@@ -29,7 +29,7 @@ FOLLOW_SECONDS = 0.5
 class Caller:
     key: Key
     revoked: asyncio.Event = field(default_factory=asyncio.Event)
-    by_pass: bytes = b""
+    session_digest: bytes = b""
     """The digest of the sign-in code or session that stands in for the key, if one does."""
 
     @property
@@ -61,7 +61,7 @@ class Caller:
 
 @dataclass(frozen=True)
 class _Session:
-    """A browser's stand-in for an admin's key. It is never stored, and ends when that key is revoked."""
+    """A sign-in code or session that acts as an admin's key. It is never stored, and ends if that key is revoked."""
 
     caller: Caller
     ends: float
@@ -77,14 +77,14 @@ class Access:
         self._store, self._changing, self.limits = store, asyncio.Lock(), limits or Limits()
         self.owner, self._owner_digests = Caller(Key("", "", ROLE_ADMIN, 0, b"")), set(map(_digest, admin_tokens))
         self._callers = {key.digest: Caller(key) for key in store.all()}
-        self._passes: dict[bytes, _Session] = {}
+        self._sessions: dict[bytes, _Session] = {}
 
     def authorise(self, authorization: str, rpc: str) -> Caller:
         scheme, _, token = authorization.partition(" ")
         if scheme.lower() != "bearer" or not token:
             raise ServiceError(Code.UNAUTHENTICATED, "This call needs a token, as `authorization: Bearer TOKEN`.")
         digest = _digest(token)
-        if (held := self._passes.get(digest)) and held.is_live and (rpc == "SignIn" or not held.is_code):
+        if (held := self._sessions.get(digest)) and held.is_live and (rpc == "SignIn" or not held.is_code):
             return held.caller
         if not (caller := self.owner if digest in self._owner_digests else self._callers.get(digest)):
             raise ServiceError(
@@ -95,7 +95,7 @@ class Access:
         return caller
 
     def invite(self, admin: Caller) -> str:
-        """A code that can do nothing but sign in, once: it is worthless in a log or a browser's history."""
+        """A code that can do nothing but sign in, once: after that, a copy in a log or a history is useless."""
         return self._issue(admin, CODE_LIFE, is_code=True)
 
     def sign_in(self, admin: Caller) -> str:
@@ -103,7 +103,7 @@ class Access:
         return self._issue(admin, SESSION_LIFE, is_code=False)
 
     def sign_out(self, admin: Caller) -> None:
-        self._passes.pop(admin.by_pass, None)
+        self._sessions.pop(admin.session_digest, None)
 
     def keys(self) -> list[Key]:
         return sorted((caller.key for caller in self._callers.values()), key=lambda key: key.name)
@@ -122,13 +122,13 @@ class Access:
         """Runs for ever, taking in the keys that another gateway, or a restore, has changed."""
         while True:
             await asyncio.sleep(FOLLOW_SECONDS if self._store.shared else 4 * FOLLOW_SECONDS)
-            with suppress(ServiceError):  # the upkeep reports a database that is away
+            with suppress(ServiceError):  # the supervisor reports an unreachable database
                 await self._reload()
 
     async def _change(self, change: Callable[[], None]) -> None:
         await asyncio.to_thread(change)
         await self._reload()
-        if self._store.shared:  # so that the other gateways have seen it by the time that the caller hears
+        if self._store.shared:  # so that the other gateways have seen it before the call returns
             await asyncio.sleep(3 * FOLLOW_SECONDS)
 
     async def _reload(self) -> None:
@@ -140,8 +140,12 @@ class Access:
 
     def _issue(self, admin: Caller, life: float, is_code: bool) -> str:
         token = secrets.token_urlsafe(24)
-        self._passes = dict([(digest, held) for digest, held in self._passes.items() if held.is_live][-MAX_PASSES:])
-        self._passes[_digest(token)] = _Session(replace(admin, by_pass=_digest(token)), time.time() + life, is_code)
+        self._sessions = dict(
+            [(digest, held) for digest, held in self._sessions.items() if held.is_live][-MAX_SESSIONS:]
+        )
+        self._sessions[_digest(token)] = _Session(
+            replace(admin, session_digest=_digest(token)), time.time() + life, is_code
+        )
         return token
 
 

@@ -1,4 +1,4 @@
-"""Questions from all clients, put to the experts together: a round costs much the same for one face as for eight."""
+"""Batches all clients' requests, because a call to the experts costs much the same for one face as for eight."""
 
 import asyncio
 import time
@@ -18,12 +18,12 @@ from ..recognition.requests import RecognitionRequest, RecognitionResult
 MAX_WAITING = 512
 BATCH_FACES = 64
 MAX_LANES = 256
-PATIENCE = 30.0
-"""The deadline taken for a call that has none."""
+DEFAULT_DEADLINE = 30.0
+"""In seconds, for a call that has none."""
 _READING_SECONDS = 0.25
 _WAIT_SHARE, _TOO_LATE_SHARE = 0.5, 0.75
-"""A question is let in if it should be answered within the first share of its deadline. If that guess proves so wrong
-that it is still waiting after the second, it is refused after all, which is better than silence."""
+"""A request is admitted if its estimated wait is within the first share of its deadline. If it is still queued after
+the second share, it is refused as OVERLOADED, so that the caller gets an error in place of a timeout."""
 
 Result = tuple[RecognitionRequest, RecognitionResult]
 
@@ -47,8 +47,8 @@ class _Queue:
 class Batcher:
     """Nothing waits for a batch to fill: a batch is whatever arrived while the lanes were busy.
 
-    Each device has its own queue, and they take turns face by face, so a busy one delays only itself.
     A lane is a thread that decodes a batch and has it voted on. All else runs on the event loop.
+    Each device has its own queue, and each queue gets an equal number of faces, so a busy device delays only itself.
     """
 
     def __init__(
@@ -58,11 +58,11 @@ class Batcher:
     ) -> None:
         self._vote, self._lanes = vote, lanes
         self._threads = ThreadPoolExecutor(MAX_LANES, "votes")
-        self._queues: dict[str, _Queue] = {}  # in the order of their turns
+        self._queues: dict[str, _Queue] = {}  # in round-robin order
         self._waiting = self._cost = self._running = 0
         self._paces = deque([0.005] * 4, maxlen=9)
         self._pace = median(self._paces)
-        """A lane's seconds for each face. As a median, it is not thrown by one long pause."""
+        """The seconds that a lane takes for each face. It is a median, so that one long pause does not distort it."""
         self._weights: dict[str, float] = {}
         metrics.WAITING.set_function(lambda: self._waiting)
 
@@ -70,18 +70,18 @@ class Batcher:
         self, read: Callable[[], RecognitionRequest], device: str, cost: int, seconds: float | None = None
     ) -> Result:
         """`cost` is the work, counted in faces. `seconds` is what is left of the caller's deadline."""
-        seconds = min(seconds or PATIENCE, 10 * PATIENCE)
-        queue, rivals = self._queues.get(device) or _Queue(), len(self._queues) + (device not in self._queues)
+        seconds = min(seconds or DEFAULT_DEADLINE, 10 * DEFAULT_DEADLINE)
+        queue, devices = self._queues.get(device) or _Queue(), len(self._queues) + (device not in self._queues)
         if self._queues:
-            ahead = min(self._cost + cost, (queue.cost + cost) * rivals)
+            ahead = min(self._cost + cost, (queue.cost + cost) * devices)
             wait = (ahead / self._lanes() + min(self._cost, BATCH_FACES)) * self._pace
-            if wait > _WAIT_SHARE * seconds or len(queue.jobs) * rivals >= MAX_WAITING:
+            if wait > _WAIT_SHARE * seconds or len(queue.jobs) * devices >= MAX_WAITING:
                 raise _overloaded()
         done = asyncio.get_running_loop().create_future()
         queue.jobs.append(job := _Job(read, device, cost, time.monotonic() + _TOO_LATE_SHARE * seconds, done))
         self._queues[device] = queue
         self._count(queue, job, +1)
-        done.get_loop().call_soon(self._dispatch)  # after the others that came with it
+        done.get_loop().call_soon(self._dispatch)  # so that requests that arrived together share a batch
         return await job.done
 
     def close(self) -> None:
@@ -95,7 +95,7 @@ class Batcher:
                 running.add_done_callback(partial(self._finish, batch, time.monotonic()))
 
     def _gather(self) -> list[_Job]:
-        """Deficit round robin: each turn earns a queue one face, and a job goes when its queue has earned it."""
+        """Deficit round robin: each visit credits a queue with one face, and a job goes when its cost is covered."""
         batch, room, now = [], BATCH_FACES, time.monotonic()
         while self._queues and room > 0:
             queue = self._queues.pop(device := next(iter(self._queues)))
@@ -118,21 +118,21 @@ class Batcher:
         self._cost, self._waiting = self._cost + sign * job.cost, self._waiting + sign
 
     def _run(self, batch: Sequence[_Job]) -> list[Result | Exception]:
-        """A photo's cost was only a guess. If the first jobs prove to be a batch in themselves, the rest are left."""
+        """A photo's cost is an estimate. If the first jobs already fill a batch, the rest go back to their queues."""
         results: dict[int, Result | Exception] = {}
-        questions: dict[int, RecognitionRequest] = {}
+        requests: dict[int, RecognitionRequest] = {}
         faces, enough = 0, time.monotonic() + _READING_SECONDS
         for index, job in enumerate(batch):
             try:
-                questions[index] = job.read()
-                faces += len(questions[index].probes)
+                requests[index] = job.read()
+                faces += len(requests[index].probes)
             except Exception as error:
-                results[index] = error.with_traceback(None) if hasattr(error, "code") else error  # it holds pictures
+                results[index] = error.with_traceback(None) if hasattr(error, "code") else error  # frees the pixels
             if faces >= BATCH_FACES or time.monotonic() > enough:
                 break
-        answers = self._vote(list(questions.values())) if questions else ()
-        for (index, question), answer in zip(questions.items(), answers, strict=True):
-            results[index] = answer if isinstance(answer, ServiceError) else (question, answer)
+        answers = self._vote(list(requests.values())) if requests else ()
+        for (index, request), answer in zip(requests.items(), answers, strict=True):
+            results[index] = answer if isinstance(answer, ServiceError) else (request, answer)
         return [results[index] for index in range(len(results))]
 
     def _finish(self, batch: list[_Job], started: float, running: asyncio.Future[list[Result | Exception]]) -> None:
@@ -159,11 +159,11 @@ class Batcher:
         for job in reversed(left):
             (queue := self._queues.setdefault(job.device, _Queue())).jobs.appendleft(job)
             self._count(queue, job, +1)
-        for device in {job.device for job in served} & self._queues.keys():  # they have had their turn
+        for device in {job.device for job in served} & self._queues.keys():  # move those served to the back
             self._queues[device] = self._queues.pop(device)
 
     def _measure(self, answers: Sequence[RecognitionResult]) -> None:
-        """One decision of each batch is enough of a sample for the weights."""
+        """Update the metrics. The experts' weights are a moving average over one decision from each batch."""
         metrics.FACES.inc(sum(len(answer.decisions) for answer in answers))
         if answers[0].decisions and (shares := {vote.expert: vote.weight for vote in answers[0].decisions[0].votes}):
             for expert in shares.keys() - self._weights.keys():
@@ -175,5 +175,5 @@ class Batcher:
 
 def _overloaded() -> ServiceError:
     return ServiceError(
-        Code.OVERLOADED, "The server could not answer this device's question in time: try again shortly."
+        Code.OVERLOADED, "The server could not answer this device's request in time: try again shortly."
     )

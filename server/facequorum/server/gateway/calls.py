@@ -1,4 +1,4 @@
-"""What a call goes through on every transport: the token's check, the limits, its handler, and one kind of failure.
+"""What a call goes through on every transport: the token's check, the limits, its handler, and error reporting.
 
 A service has a `descriptor`, and for each RPC a method taking (request, caller).
 """
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 MAX_MESSAGE = 48 * 2**20
 CODE_TRAILER = "facequorum-code"
 SECONDS_LEFT = ContextVar[float | None]("seconds_left", default=None)
-"""Of the running call's deadline, as it arrived. A transport that knows sets it."""
+"""The time left to the running call's deadline when it arrived. The transport sets it, if the call has one."""
 _STATUS: dict[str, str] = {
     Code.NOT_FOUND: "NOT_FOUND",
     Code.NAME_TAKEN: "ALREADY_EXISTS",
@@ -52,7 +52,7 @@ def status_of(failure: ServiceError) -> str:
 
 
 class Procedure:
-    """One RPC. It fails only with a Refusal.
+    """One RPC. It fails only with a `ServiceError`.
 
     A request may come as bytes. They are parsed after the token is checked, so that bad ones get a clear refusal.
     """
@@ -69,13 +69,13 @@ class Procedure:
             metrics.REFUSALS.labels(self.rpc.name, failure.code).inc()
             raise
 
-    def leave_to_read(self, authorization: str) -> asyncio.Semaphore:
+    def read_permit(self, authorization: str) -> asyncio.Semaphore:
         """Hold it while a request comes in. A caller with no right to the call is refused before anything is read."""
         return self._limits.accounts[self.authorise(authorization).key.id].reading
 
     async def unary(self, request: Any, authorization: str) -> Any:
         caller = self.authorise(authorization)
-        with _refusing(self.rpc.name), self._admitted(request, caller) as parsed:
+        with _as_service_error(self.rpc.name), self._admitted(request, caller) as parsed:
             return await self._method(parsed, caller)
 
     async def stream(
@@ -89,7 +89,7 @@ class Procedure:
                 with self._admitted(request, caller) as parsed:
                     yield parsed
 
-        with _refusing(self.rpc.name), self._limits.stream(caller.key.id), caller.stream():
+        with _as_service_error(self.rpc.name), self._limits.stream(caller.key.id), caller.stream():
             async with aclosing(admitted()) as parsed:
                 async for response in self._method(parsed, caller):
                     await write(response)
@@ -115,7 +115,7 @@ def procedures(services: Iterable[Any], access: Access) -> list[Procedure]:
 
 
 @contextmanager
-def _refusing(rpc: str) -> Iterator[None]:
+def _as_service_error(rpc: str) -> Iterator[None]:
     try:
         yield
         return

@@ -16,7 +16,7 @@ RATE = 5000.0
 """Calls and streamed messages a second, for each key. It may save up two seconds' worth."""
 MAX_CALLS = 2048
 MAX_BYTES, MAX_BYTES_IN_ALL = 256 * 2**20, 1024 * 2**20
-"""In the requests that are being answered."""
+"""The total size of the requests in progress, for one key and for all keys."""
 MAX_STREAMS = 1024
 MAX_CONCURRENT_READS = 16
 MAX_FIELDS = 20_000
@@ -30,7 +30,7 @@ class Account:
     size: int = 0
     streams: int = 0
     reading: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_CONCURRENT_READS))
-    """A request's size is not known until it has come, so only some may be coming at once."""
+    """A request's size is not known until it has arrived, so this limits how many are being received at once."""
 
 
 class Limits:
@@ -76,7 +76,7 @@ class Limits:
 
 
 def check_binary(data: bytes | bytearray, descriptor: Any) -> None:
-    """Call it before parsing: two bytes can be an empty message, which takes thirty times as much once parsed."""
+    """Limit the number of fields before parsing, as an empty message takes 2 bytes to send but about 60 in memory."""
     if len(data) <= 2 * MAX_FIELDS:
         return
     spans, count = [(0, len(data), descriptor)], 0
@@ -101,7 +101,7 @@ def check_json(data: bytes | bytearray) -> None:
 
 
 def _varint(data: bytes | bytearray, at: int) -> tuple[int, int]:
-    """A bad one gives something harmless, and is left for the parser to refuse."""
+    """Gives the value and the next offset. A malformed one ends the scan, and the parser then refuses it."""
     value = 0
     for index, byte in enumerate(data[at : at + 10]):
         value |= (byte & 127) << 7 * index

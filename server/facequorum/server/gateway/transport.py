@@ -14,7 +14,7 @@ from .access import Access
 from .calls import CODE_TRAILER, MAX_MESSAGE, SECONDS_LEFT, Procedure, procedures, status_of
 
 OPTIONS = [
-    ("grpc.so_reuseport", 0),  # or a second server would share the port without a word
+    ("grpc.so_reuseport", 0),  # or a second server would share the port with no error
     # Past this, gRPC ends the call with its own status, and no code of ours. Up to it, we give PICTURE_TOO_LARGE.
     ("grpc.max_receive_message_length", 2 * MAX_MESSAGE),
     ("grpc.keepalive_time_ms", 60_000),
@@ -39,7 +39,7 @@ def add_services(server: grpc.aio.Server, services: Sequence[Any], access: Acces
 def _handler(procedure: Procedure) -> "grpc.RpcMethodHandler[Any, Any]":
     async def answer(context: Context) -> Any:
         authorization = _authorization(context)
-        async with procedure.leave_to_read(authorization):
+        async with procedure.read_permit(authorization):
             request = await context.read()
         if not isinstance(request, bytes):
             raise ServiceError(Code.INVALID_REQUEST, "The call has no request, or one that was too large to receive.")
@@ -68,4 +68,4 @@ async def _or_abort(call: Awaitable[Any], context: Context) -> Any:
         return await call
     except ServiceError as failure:
         status, message, code = grpc.StatusCode[status_of(failure)], failure.message, failure.code
-    await context.abort(status, message, ((CODE_TRAILER, code),))  # out here, it keeps no picture's frames alive
+    await context.abort(status, message, ((CODE_TRAILER, code),))  # outside `except`, to free the traceback

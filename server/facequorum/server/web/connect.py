@@ -39,12 +39,12 @@ class Connect(ConnectASGIApplication[None]):
         )
 
     async def on_start(self, ctx: Context) -> asyncio.Semaphore:
-        """Before a request is read, its caller must have the right to the call, and few others under way."""
+        """Before a request is read, check its caller's key, and wait if that key has many requests arriving."""
         procedure = self._procedures[f"/{ctx.method.service_name}/{ctx.method.name}"]
         with _as_connect_error(ctx):
-            turn = procedure.leave_to_read(_authorization(ctx))
-        await turn.acquire()
-        return turn
+            permit = procedure.read_permit(_authorization(ctx))
+        await permit.acquire()
+        return permit
 
     async def on_end(self, token: asyncio.Semaphore, ctx: Context, error: Exception | None) -> None:
         token.release()

@@ -85,7 +85,7 @@ class ConsoleEndpoint:
         return self.authority.fingerprint if self.authority else ""
 
     def answers_to(self, host: str) -> bool:
-        """Another site can point its own name at this machine, but cannot have a bare address for its name."""
+        """Guards against DNS rebinding, which needs the attacker's own name, so any IP address is accepted."""
         try:
             name = str(_split(host).hostname)
         except ValueError:

@@ -83,7 +83,7 @@ async def serving(
     config.load()
     config.ssl = endpoint.tls
     server = uvicorn.Server(config)
-    server.capture_signals = nullcontext  # type: ignore[method-assign,assignment]  # `serve` has the signals
+    server.capture_signals = nullcontext  # type: ignore[method-assign,assignment]  # `serve` handles them
     running, renewing = (
         asyncio.create_task(server.serve([endpoint.socket])),
         asyncio.create_task(_keep_renewed(endpoint)),
