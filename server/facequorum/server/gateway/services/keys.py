@@ -12,7 +12,7 @@ from ..access import Access, Caller
 
 
 class KeyService:
-    """A change cannot be cancelled, or a caller who hung up could leave the keys in memory different from the store's."""
+    """A change cannot be cancelled, or a caller who hung up could leave the keys in memory unlike the store's."""
 
     descriptor = pb.DESCRIPTOR.services_by_name["KeyService"]
 
