@@ -25,6 +25,8 @@ ANCHORS = (0.7, 0.9, 0.95)
 largest of the differences."""
 LOOK_ALIKES = 0.12
 """The tail is lengthened by this share if all the weight goes to experts that confuse look-alikes."""
+LOWERING = 0.3
+"""A gallery whose impostor scores are lower than the background's lowers the threshold by this share of the gap."""
 MAX_CLAIM_GALLERY = 300
 """In verification, a larger gallery lowers the threshold no further: the fit holds only in the tail."""
 
@@ -61,7 +63,7 @@ def stranger_tail(
     belief = evidence / (evidence + PRIOR_PEOPLE)
     shift = belief * (own.mean() - mean) if count else 0
     # A small gallery lowers the typical stranger's score far more than it lowers a look-alike's.
-    shift = max(shift, belief * shift * max(1 - look_alike_share, 0.3))
+    shift = max(shift, belief * shift * LOWERING)
     scatter = own.var() * count if count else 0
     stretch = np.sqrt((scatter / deviation**2 + PRIOR_PEOPLE_FOR_SPREAD) / (evidence + PRIOR_PEOPLE_FOR_SPREAD))
     margin = same_camera_margin / np.sqrt(1 + evidence / PRIOR_PEOPLE)
