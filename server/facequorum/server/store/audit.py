@@ -13,7 +13,7 @@ from .database import Database
 from .schema import audit
 
 OWNER, SERVER, OPERATOR = "owner", "server", "operator"
-"""The actors that are not keys: the admin's token, the server itself, and a command that opens the database directly."""
+"""Actors other than keys: the admin's token, the server itself, and a command that opens the database directly."""
 ENROLLED, UPDATED, RESTORED, FORGOT, EXPIRED = "enrolled", "updated", "restored", "forgot", "expired"
 ERASURES = (FORGOT, EXPIRED)
 CHANGES = (ENROLLED, UPDATED, RESTORED, *ERASURES)

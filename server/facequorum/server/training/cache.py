@@ -14,6 +14,7 @@ class CachedExpert(ExpertWrapper):
 
     def __init__(self, expert: Expert) -> None:
         super().__init__(expert)
+        self._has_glance = type(expert).glance is not Expert.glance
         self._twins = list[CachedExpert]()
         self._features = dict[tuple[int, bool], tuple[Portrait, Array]]()
 
@@ -21,7 +22,7 @@ class CachedExpert(ExpertWrapper):
         return self._recall(faces, False)
 
     def glance(self, faces: Sequence[Portrait]) -> Array:
-        return self._recall(faces, type(self._expert).glance is not Expert.glance)
+        return self._recall(faces, self._has_glance)
 
     def clear(self) -> None:
         for each in (self, *self._twins):
@@ -42,6 +43,9 @@ class CachedExpert(ExpertWrapper):
 
     def _recall(self, faces: Sequence[Portrait], glance: bool) -> Array:
         if new := [face for face in faces if (id(face), glance) not in self._features]:
-            rows = self._expert.glance(new) if glance else self._expert.describe(new)
+            if self._has_glance and not glance:
+                rows = self._expert.look_again(new, self._recall(new, True))
+            else:
+                rows = self._expert.glance(new) if glance else self._expert.describe(new)
             self._features |= {(id(face), glance): (face, row) for face, row in zip(new, rows, strict=True)}
         return np.stack([self._features[id(face), glance][1] for face in faces])

@@ -36,7 +36,7 @@ def is_held_out(name: str) -> bool:
 
 
 def read_subjects(folders: Iterable[tuple[Path, bool]], detector: Detector, progress: Progress) -> list[Subject]:
-    """Each folder has a subfolder for each person, and comes with whether it holds tight crops. Bad photos are skipped."""
+    """A folder has a subfolder for each person, and a flag for whether it holds tight crops. Bad photos are skipped."""
     albums = [
         (name, paths, cropped) for folder, cropped in folders for name, paths in people_in(folder).items() if name
     ]
