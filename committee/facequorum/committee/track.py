@@ -24,7 +24,9 @@ STRANGER_LOOKS, STRANGER_SCORE = 3, 1.0
 """This many clear looks, with nobody's mean above this score, show a stranger."""
 STILL_THERE = 0.3
 PATIENCE = 10.0
-"""Seconds after which a face that never became clear is given up as unknown."""
+"""Seconds after which an undecided face is reported as unknown. A slow camera gets the time for `MAX_LOOKS` frames."""
+SLOW_INTERVAL = 0.5
+"""A camera that leaves this many seconds between frames may show a whole visit in one frame."""
 
 
 @dataclass(frozen=True)
@@ -81,11 +83,11 @@ class TrackFusion:
             self._shortlist = {candidate.person_id: candidate for candidate in poll.candidates}
             self._means = self._mean_scores()
 
-    def verdict(self, time: float, ended: bool = False, is_slow: bool = False) -> pb.Decision | None:
+    def verdict(self, time: float, ended: bool = False, interval: float = 0.0) -> pb.Decision | None:
         """The decision of the frame that best shows the answer, with the fused score; or None if it is too early.
 
         A name needs one frame that was recognised by itself, because the server tells a device the name only then.
-        `ended` says that the face has gone. `is_slow` says that the camera may have had only one frame of it.
+        `ended` says that the face has gone. `interval` is the camera's typical number of seconds between frames.
         """
         if not self._looks:
             return None
@@ -95,9 +97,10 @@ class TrackFusion:
         recognised = [look for look in self._looks if best and look.decision.person.person_id == best]
         still_there = self._incumbent and _leader(self._looks[-1].scores, STILL_THERE) == self._incumbent
         is_named = recognised and self._means[best] >= threshold
-        needed = 1 if self._incumbent == "" or (ended and is_slow) else STRANGER_LOOKS
+        needed = 1 if self._incumbent == "" or (ended and interval >= SLOW_INTERVAL) else STRANGER_LOOKS
         is_stranger = self._clear_looks() >= needed and self._means.get(best, 0) < STRANGER_SCORE
-        out_of_time = self._incumbent is None and (ended or time - self._looks[0].time > PATIENCE)
+        patience = max(PATIENCE, MAX_LOOKS * interval)
+        out_of_time = self._incumbent is None and (ended or time - self._looks[0].time > patience)
         if not (still_there or is_named or is_stranger or out_of_time or len(self._looks) >= MAX_LOOKS):
             return None
         clearest = max(recognised or self._looks, key=lambda look: (look.scores.get(best, -99), look.quality))

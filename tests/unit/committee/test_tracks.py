@@ -53,3 +53,11 @@ def test_lingering_strangers_are_named_no_more_often_than_the_rate(correlation):
         for visit in -np.log10(ndtr(-latent))
     ]
     assert 0 < np.mean(named) <= rate
+
+
+def test_a_slow_camera_gets_eight_frames_to_show_a_clear_face():
+    fusion = TrackFusion()
+    poll = pb.Poll(candidates=[pb.Candidate(person_id="ana")], ballots=ballots(["e"], np.array([[1.0]])))
+    fusion.add(poll, TERMS, None, time=0, quality=0.2)
+    asked = [(12, 0.1), (12, 2), (18, 2)]
+    assert [fusion.verdict(time, interval=interval) is None for time, interval in asked] == [False, True, False]

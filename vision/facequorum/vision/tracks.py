@@ -20,8 +20,6 @@ SEARCH_SECONDS, FULL_LOOK_SECONDS = 0.25, 5.0
 """Between searches for new faces where something moved, and everywhere."""
 LOST_SECONDS = 1.5
 """How long a face may be hidden and keep its track."""
-SLOW_SECONDS = 0.5
-"""A camera that typically leaves this long between frames may show a whole visit in one frame."""
 PAUSE_SECONDS = 10.0
 """A gap between frames that is longer than this, and than three of the camera's usual gaps, is a pause in recording."""
 SAME_LOOK = 0.7
@@ -59,7 +57,8 @@ class Sighting:
 class Pace:
     """How the latest frame follows those before it."""
 
-    is_slow: bool = False
+    interval: float = 0.0
+    """The typical number of seconds between the frames that are looked at."""
     after_pause: bool = False
 
 
@@ -92,7 +91,7 @@ class Tracker:
             return None
         previous, self._time, usual = self._time, frame.time, self._cadence.longest
         self._cadence.add(gap)
-        self.pace = Pace(self._cadence.typical >= SLOW_SECONDS, usual > 0 and gap > max(PAUSE_SECONDS, 3 * usual))
+        self.pace = Pace(self._cadence.typical, usual > 0 and gap > max(PAUSE_SECONDS, 3 * usual))
         # The time between two frames does not show that a face was hidden. Only a frame without the face does.
         self._tracks = {
             number: track

@@ -14,7 +14,7 @@ from facequorum.client.watch.cameras import Camera
 from facequorum.client.watch.events import Event
 from facequorum.client.watch.votes import VoteStream
 from facequorum.committee.merge import withhold
-from facequorum.committee.track import CLEAR, TrackFusion
+from facequorum.committee.track import CLEAR, SLOW_INTERVAL, TrackFusion
 from facequorum.common.errors import Code
 from facequorum.v1 import committee_pb2 as pb
 from facequorum.vision import Array
@@ -70,7 +70,11 @@ class VisitTracker:
         self._visits: list[_Visit] = []
         self._numbers = count(1)
         self._quiet_until, self._complaint = -float("inf"), ""
-        self._is_slow = False
+        self._interval = 0.0
+
+    @property
+    def _is_slow(self) -> bool:
+        return self._interval >= SLOW_INTERVAL
 
     def label(self, track: int) -> tuple[str, bool]:
         """A track's caption, and whether that is a name."""
@@ -79,7 +83,7 @@ class VisitTracker:
 
     def step(self, now: float, sightings: Sequence[Sighting], pace: Pace) -> None:
         """`now` is the frame's time."""
-        self._is_slow = pace.is_slow
+        self._interval = pace.interval
         if pace.after_pause:  # those who left during it must do so before a newcomer can continue their visits
             in_view = {sighting.track for sighting in sightings}
             self._conclude(now, lambda each: each.sighting.track not in in_view)
@@ -143,7 +147,7 @@ class VisitTracker:
             if ended and each.seen - each.first_seen < GLIMPSE_SECONDS and not one_frame_counts:
                 del self._followed[track]
                 continue
-            if decision := each.fusion and each.fusion.verdict(now, ended, self._is_slow):
+            if decision := each.fusion and each.fusion.verdict(now, ended, self._interval):
                 settled = self._tolerating(now, partial(self._settle, each, decision, now))
                 if not settled:  # by the time the server is back, this verdict will be stale
                     each.fusion = None if each.visit else TrackFusion(self._camera.false_alarm_rate)

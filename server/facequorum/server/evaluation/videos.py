@@ -34,7 +34,7 @@ def hear_video(
                 engine.vote([RecognitionRequest([as_sent(sighting.face)], camera, rate=fusion.rate)]),
             )
             fusion.add(answer.polls[0], answer.terms, engine.fusion.network, time, sighting.quality)
-        if decision := fusion.verdict(time, ended=sighting is track[-1][1]):
+        if decision := fusion.verdict(time, sighting is track[-1][1], tracker.pace.interval):
             break
     return [as_sent(sighting.face) for _, sighting in track[:: len(track) // MAX_FRAMES + 1]], decision
 
