@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from facequorum.vision import PictureError, live
-from facequorum.vision.video import Source
+from facequorum.vision.video import STALL_SECONDS, Source, Stalled
 from tools.testkit.cameras import PASSWORD, certificate, film, mjpeg_camera, publisher, rtsp_server
 from tools.testkit.processes import Program, free_port, program, wait_for
 
@@ -101,3 +101,19 @@ def test_a_camera_slower_than_the_stall_timeout_gets_a_longer_one(clip, monkeypa
             return True
 
         wait_for(lambda: feed.take(1) and all(stays_connected() for _ in range(3)))
+
+
+def test_a_fast_camera_that_stalled_once_gets_the_short_timeout_back(clip, monkeypatch):
+    monkeypatch.setattr(live, "STEADY_FRAMES", 5)
+    timeouts = []
+
+    class StallsOnce(Source):
+        def frames(self, stall_seconds):
+            timeouts.append(stall_seconds)
+            if len(timeouts) == 1:
+                raise Stalled("UNREADABLE_VIDEO", "It stopped sending.")
+            return super().frames(stall_seconds)
+
+    with mjpeg_camera(clip) as (url, _), closing(live.LiveFeed(StallsOnce(url), "door")):
+        wait_for(lambda: len(timeouts) >= 3)
+    assert timeouts[:3] == [STALL_SECONDS, 2 * STALL_SECONDS, STALL_SECONDS]

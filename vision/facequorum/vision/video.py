@@ -136,9 +136,8 @@ class Source:
             )
         try:
             client_context(self.certificate)
-        except OSError as error:
-            message = f"Cannot read {self.certificate} as a PEM certificate: {error.strerror}."
-            raise PictureError(Code.INVALID_REQUEST, message) from None
+        except ValueError as error:
+            raise PictureError(Code.INVALID_REQUEST, str(error)) from None
 
     def frames(self, stall_seconds: float = STALL_SECONDS) -> Iterator[Frame]:
         """Every frame of a file, or of one connection to a camera. Damaged frames are skipped."""

@@ -80,8 +80,8 @@ def tls_context(ca: str) -> ssl.SSLContext:
     """For a sink whose `ca` setting names a private authority's file, or is empty."""
     try:
         return client_context(ca)
-    except OSError as error:
-        raise error_for(Code.INVALID_REQUEST, f"Cannot read {ca} as a PEM certificate: {error.strerror}.") from None
+    except ValueError as error:
+        raise error_for(Code.INVALID_REQUEST, str(error)) from None
 
 
 def certificate_refused(error: ssl.SSLCertVerificationError, option: str) -> str:
