@@ -82,7 +82,7 @@ def _show(found: "Calibration") -> None:
 
 
 def _follow(client: "Client", camera: str) -> "Calibration":
-    """The work outlives a restart of the server, and so does the wait."""
+    """The calibration's current state. A restarted server resumes the work, so this waits through a restart."""
     deadline = time.monotonic() + _RESTART_SECONDS
     while True:
         time.sleep(0.3)

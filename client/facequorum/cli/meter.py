@@ -1,4 +1,4 @@
-"""Progress for work whose steps are reported from elsewhere."""
+"""Shows the progress of work that reports its own stages, such as a calibration on the server."""
 
 import sys
 from typing import Self
@@ -7,7 +7,7 @@ from facequorum.cli.output import plain, say
 
 
 class Meter:
-    """A bar on standard error if that is a terminal, and otherwise a line for each stage that has a share."""
+    """A bar on standard error if that is a terminal, and otherwise a line for each stage whose progress is known."""
 
     def __enter__(self) -> Self:
         from rich.console import Console

@@ -1,8 +1,9 @@
-"""Fusion along a track: which frames to put to the vote, and when their ballots decide.
+"""Score fusion along a track: which of its frames to send to the server, and when their scores are enough to decide.
 
-Frames of one person are far from independent, so their scores are averaged and not added. A stranger's mean is then no
-likelier to be high than one frame's score, however long they stay. The looks are few, and the early ones must clear a
-higher bar, which pays for judging the mean more than once.
+A "look" is one frame's face that the server has scored. Frames of one person are strongly correlated, so their scores
+are averaged and not added. However long a stranger stays, their mean is then no likelier to be high than one frame's
+score. Testing the mean after every look would still raise the false-alarm rate. To make up for that, the number of
+looks is limited, and the early ones must pass a higher threshold.
 """
 
 from dataclasses import dataclass
@@ -14,15 +15,18 @@ from facequorum.committee.merge import SHOWN, decide_one, withhold
 from facequorum.v1 import committee_pb2 as pb
 
 VISIT_RATE = 0.001
+"""The default share of strangers' visits that may be given a name."""
 MAX_LOOKS, MAX_POOR_LOOKS = 8, 4
 CLEAR = 0.5
 """The quality from which a face is clear enough for a low score to mean a stranger."""
 BETTER = 1.3
+"""A poor face is sent at once if its quality is this many times the best so far."""
 EARLY_BAR = 0.5
-"""The nth look must pass the threshold by this over n."""
+"""After n looks, the mean score must exceed the threshold by `EARLY_BAR / n`."""
 STRANGER_LOOKS, STRANGER_SCORE = 3, 1.0
-"""This many clear looks, with nobody's mean above this score, show a stranger."""
+"""A face is a stranger's after this many clear looks, if no candidate's mean reaches this score."""
 STILL_THERE = 0.3
+"""A track keeps its name if that person is the best candidate in a new look, with at least this score."""
 PATIENCE = 10.0
 """Seconds after which an undecided face is reported as unknown. A slow camera gets the time for `MAX_LOOKS` frames."""
 SLOW_INTERVAL = 0.5
@@ -39,11 +43,13 @@ class _Look:
 
 
 class TrackFusion:
-    """Who one track is.
+    """Decides whose face one track shows.
 
-    A track that is already decided gets another inquiry if it may have changed hands. That one has the `incumbent`
-    (an id, or "" for a stranger), and ends at once if they are still there. `repeat` counts a stranger's inquiries.
-    Each has a smaller share of the rate, and the shares add up to 1.
+    A track that is already decided is checked again, by a new instance, if it may have moved to another person. Then
+    `incumbent` is the earlier answer: a person's id, or "" for a stranger. The check ends as soon as it confirms that.
+
+    Each check of a stranger is another chance of a wrong name. So `repeat` counts the earlier checks, and each one
+    gets a smaller share of the false-alarm rate. The shares add up to 1.
     """
 
     def __init__(self, rate: float = VISIT_RATE, incumbent: str | None = None, repeat: int = 0) -> None:
@@ -63,14 +69,14 @@ class TrackFusion:
         return self._share * self._rate / 10 ** (EARLY_BAR / (len(self._looks) + 1))
 
     def wants(self, time: float, quality: float) -> bool:
-        """Whether a face is worth sending: the first, a much better one, or one at a growing distance in time."""
+        """Whether to send this face: it is the first, it is much better, or enough time has passed since the last."""
         if self._incumbent is not None and quality < CLEAR:
             return False
         if not self._looks:
             return True
         clear, waited = self._clear_looks(), time - self._looks[-1].time
         if quality >= CLEAR:
-            # Unseating a known person takes longer than a hand takes to pass over a face.
+            # A named track's looks are far apart, so that a hand passing over the face cannot spoil them all.
             return len(self._looks) < MAX_LOOKS and waited >= (0.5 if self._incumbent else 0.08 * max(clear - 1, 1))
         better = quality > BETTER * max(look.quality for look in self._looks)
         return len(self._looks) - clear < MAX_POOR_LOOKS and (better or waited >= 0.5 * len(self._looks))
@@ -127,12 +133,12 @@ class TrackFusion:
         return sum(look.quality >= CLEAR for look in self._looks)
 
     def _mean_scores(self) -> dict[str, float]:
-        """For those on the latest shortlist, which has nobody forgotten. Weights come from quality, not from scores."""
-        judged = [look for look in self._looks if look.scores]
-        weights = [look.quality**2 + 1e-6 for look in judged]
+        """Means weighted by the faces' quality. Only the latest shortlist counts, so anyone forgotten drops out."""
+        scored = [look for look in self._looks if look.scores]
+        weights = [look.quality**2 + 1e-6 for look in scored]
         return {
             person: float(
-                np.average([look.scores.get(person, min(look.scores.values())) for look in judged], weights=weights)
+                np.average([look.scores.get(person, min(look.scores.values())) for look in scored], weights=weights)
             )
             for person in self._shortlist
         }

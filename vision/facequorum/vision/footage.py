@@ -1,4 +1,4 @@
-"""A fair sample of the faces that a camera sees."""
+"""Samples the faces that a camera sees, for calibration."""
 
 import random
 import time
@@ -22,13 +22,14 @@ T = TypeVar("T")
 SECONDS = 180.0
 MAX_FACES = 400
 FIRST_GAP = 0.25
-"""Seconds between a track's first two faces. Each later gap is longer by as much, so nobody who lingers dominates."""
+"""Seconds between a track's first two faces. Each later gap is longer by the same amount, so that someone who
+stays long does not fill the sample."""
 
 
 def faces_of(
     sources: Iterable[PictureSource], detector: Detector, cropped: bool, on_error: Callable[[str, PictureError], None]
 ) -> Iterator[tuple[int, Face]]:
-    """From pictures and video files, with a number for each track, or 0. `on_error` is told of each bad one."""
+    """Faces from pictures and videos, each with its track's number (0 for a picture). `on_error` gets bad files."""
     numbers = defaultdict[tuple[int, int], int](count(1).__next__)
     for index, source in enumerate(sources):
         path = str(source) if isinstance(source, str | Path) else ""
@@ -53,7 +54,7 @@ def sample_footage(source: Source, detector: Detector, seconds: float = SECONDS)
 
 
 def thin(items: Iterable[T], on_item: Callable[[int], None] = lambda seen: None) -> list[T]:
-    """An even sample of at most `MAX_FACES`, the same each time, in bounded memory."""
+    """A uniform sample of at most `MAX_FACES` items, by seeded reservoir sampling."""
     kept, rng = list[T](), random.Random(0)
     for seen, item in enumerate(items, 1):
         if seen <= MAX_FACES:
@@ -68,7 +69,7 @@ def _frames(source: Source, seconds: float) -> Iterator[Frame]:
     if not source.is_live:
         yield from source.frames()
         return
-    with suppress(Stalled):  # which may only be a slow camera
+    with suppress(Stalled):  # a silent camera may only be a slow one
         next(source.frames(), None)  # a camera that cannot be reached is an error now, and not after a long wait
     end = time.monotonic() + seconds
     with closing(LiveFeed(source, source.label)) as feed:

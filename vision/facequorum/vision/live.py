@@ -26,7 +26,7 @@ class LiveFeed:
     def __init__(self, source: Source, name: str) -> None:
         self._online_until = -math.inf
         self._source, self._name, self._stall_seconds = source, name, STALL_SECONDS
-        self._pause, self._complaint = 0.0, ""
+        self._pause, self._logged_problem = 0.0, ""
         self._newest: Frame | None = None
         self._arrived, self._closed = threading.Condition(), threading.Event()
         threading.Thread(target=self._run, name=f"read {name}", daemon=True).start()
@@ -64,7 +64,7 @@ class LiveFeed:
                 return
             if not self.online:
                 log.info("%s: the camera is connected", self._name)
-            self._online_until, self._pause, self._complaint = time.monotonic() + self._stall_seconds, 0, ""
+            self._online_until, self._pause, self._logged_problem = time.monotonic() + self._stall_seconds, 0, ""
             with self._arrived:
                 self._newest = frame
                 self._arrived.notify()
@@ -75,6 +75,10 @@ class LiveFeed:
         self._lost("The stream ended.")
 
     def _lost(self, problem: str) -> None:
-        if problem != self._complaint:
+        if problem != self._logged_problem:
             log.warning("%s: %s Reconnecting.", self._name, problem)
-        self._online_until, self._complaint, self._pause = -math.inf, problem, min(2 * self._pause + 0.25, MAX_BACKOFF)
+        self._online_until, self._logged_problem, self._pause = (
+            -math.inf,
+            problem,
+            min(2 * self._pause + 0.25, MAX_BACKOFF),
+        )

@@ -1,4 +1,4 @@
-"""Following faces through a video, looking only where something moved or a face was."""
+"""Tracks faces through a video. To save work, it searches only where something moved, or where a face just was."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,18 +15,18 @@ from facequorum.vision.timing import Cadence
 from facequorum.vision.video import Frame
 
 FRAME_SECONDS = 0.09
-"""Frames are looked at no closer together than this."""
-SEARCH_SECONDS, FULL_LOOK_SECONDS = 0.25, 5.0
-"""Between searches for new faces where something moved, and everywhere."""
+"""A frame that follows the last processed one by less than this is skipped."""
+SEARCH_SECONDS, FULL_SEARCH_SECONDS = 0.25, 5.0
+"""The time between searches for new faces: in the part of the frame that moved, and in the whole frame."""
 LOST_SECONDS = 1.5
 """How long a face may be hidden and keep its track."""
 PAUSE_SECONDS = 10.0
 """A gap between frames that is longer than this, and than three of the camera's usual gaps, is a pause in recording."""
-SAME_LOOK = 0.7
-"""The dot product of `Sighting.look` stays below this for different people in front of one camera."""
+SAME_APPEARANCE = 0.7
+"""The dot product of `Sighting.appearance` stays below this for different people in front of one camera."""
 SMALLEST_FACE = 20
 CROWDED = 1.3
-"""With another face within this many widths, a face may be partly hidden, or change places with it."""
+"""Two faces within this many face widths of each other may overlap, or have their tracks swapped."""
 MOVED = 10
 """The change in a thumbnail's grey level that counts as motion."""
 
@@ -41,7 +41,7 @@ class Sighting:
 
     track: int
     face: Face
-    look: Array
+    appearance: Array
     """A thumbnail of unit length. Its dot products show only whether two faces look nearly the same."""
     breaks: int = 0
     """How often the track was hidden or passed close to another. Each time, it may have moved to another person."""
@@ -82,11 +82,11 @@ class Tracker:
     def __post_init__(self) -> None:
         self.pace = Pace()
         self._numbers, self._cadence = count(1), Cadence()
-        self._still: Array = np.empty(0)
-        self._time = self._searched = self._looked_everywhere = -np.inf
+        self._last_thumbnail: Array = np.empty(0)
+        self._time = self._searched = self._searched_everywhere = -np.inf
 
     def update(self, frame: Frame) -> list[Sighting] | None:
-        """The faces in a frame, or None if it follows the last one too closely to be worth a look."""
+        """The faces in a frame, or None if the frame is skipped because it follows the last one too closely."""
         if (gap := frame.time - self._time) < FRAME_SECONDS:
             return None
         previous, self._time, usual = self._time, frame.time, self._cadence.longest
@@ -101,7 +101,7 @@ class Tracker:
         guesses = [Detection(track.expected(frame.time)) for track in self._tracks.values() if track.time == previous]
         guesses += self._search(frame)
         faces = (
-            [face for face in refine_detections(frame.picture(), guesses) if self._counts(face, frame)]
+            [face for face in refine_detections(frame.picture(), guesses) if self._is_wanted(face, frame)]
             if guesses
             else []
         )
@@ -111,12 +111,12 @@ class Tracker:
         if frame.time - self._searched < SEARCH_SECONDS:
             return []
         thumbnail = cv2.blur(frame.thumbnail(), (3, 3))
-        region = self._moved(self._still, thumbnail)
-        if frame.time - self._looked_everywhere >= FULL_LOOK_SECONDS:
-            self._looked_everywhere, region = frame.time, _widened(self.zone)
+        region = self._moved(self._last_thumbnail, thumbnail)
+        if frame.time - self._searched_everywhere >= FULL_SEARCH_SECONDS:
+            self._searched_everywhere, region = frame.time, _widened(self.zone)
         if region is None:
             return []
-        self._searched, self._still = frame.time, thumbnail
+        self._searched, self._last_thumbnail = frame.time, thumbnail
         left, top, right, bottom = (np.array(region) * np.tile(frame.size, 2)).round().astype(int).tolist()
         part = frame.picture().pixels[top:bottom, left:right]
         if not part.size:
@@ -127,7 +127,7 @@ class Tracker:
         return [guess.after(inward) for view in views for guess in view.search(self.detector, part)]
 
     def _moved(self, before: Array, thumbnail: Array) -> Zone | None:
-        """Around all that changed within the zone."""
+        """A box around everything that changed within the zone, or None if nothing did."""
         if before.shape != thumbnail.shape:
             return _widened(self.zone)
         height, width = thumbnail.shape
@@ -138,7 +138,7 @@ class Tracker:
         x, y = (left + columns) / width, (top + rows) / height
         return _widened((x.min(), y.min(), x.max(), y.max()))
 
-    def _counts(self, face: Face, frame: Frame) -> bool:
+    def _is_wanted(self, face: Face, frame: Frame) -> bool:
         (left, top, right, bottom), (width, height), centre = self.zone, frame.size, face.box.centre
         return (
             face.size >= self.smallest_face
@@ -147,8 +147,8 @@ class Tracker:
         )
 
     def _assign(self, faces: list[Face], previous: float) -> list[Sighting]:
-        """Give faces to tracks, the best fits first, by place, size and look. The rest start tracks."""
-        seen = [Sighting(0, face, _look(face.crop)) for face in faces]
+        """Match faces to tracks greedily, by position, size and appearance. An unmatched face starts a track."""
+        seen = [Sighting(0, face, _appearance(face.crop)) for face in faces]
         fits = [
             (cost, index, number)
             for index, sighting in enumerate(seen)
@@ -177,12 +177,16 @@ class Tracker:
 
     def _cost(self, sighting: Sighting, track: _Track) -> float | None:
         """How badly a face fits a track, or None if it cannot belong to it."""
-        elapsed, likeness = self._time - track.time, float(sighting.look @ track.last.look)
+        elapsed, likeness = self._time - track.time, float(sighting.appearance @ track.last.appearance)
         apart = abs(track.expected(self._time).inverse()(FACE_CENTRE) - _centre(sighting)) / track.last.face.size
         growth = abs(np.log(sighting.face.size / track.last.face.size))
         is_near = apart < 1 + 2 * min(elapsed, LOST_SECONDS) and growth < 0.6 and not self.pace.after_pause
         # Between a slow camera's frames, someone can move anywhere.
-        return apart + growth - 3 * likeness if is_near or (elapsed > LOST_SECONDS and likeness > SAME_LOOK) else None
+        return (
+            apart + growth - 3 * likeness
+            if is_near or (elapsed > LOST_SECONDS and likeness > SAME_APPEARANCE)
+            else None
+        )
 
 
 def _centre(sighting: Sighting) -> complex:
@@ -195,7 +199,7 @@ def _widened(region: Zone, margin: float = 0.12) -> Zone:
 
 
 def _quality(conditions: Conditions) -> float:
-    faults = [
+    penalties = [
         conditions.smallness - 0.3,
         conditions.blur - 0.4,
         conditions.yaw - 0.5,
@@ -205,10 +209,11 @@ def _quality(conditions: Conditions) -> float:
         conditions.eyes_covered,
         conditions.mouth_covered / 2,
     ]
-    return float(np.exp(-np.clip(faults, 0, None).sum()))
+    return float(np.exp(-np.clip(penalties, 0, None).sum()))
 
 
-def _look(crop: Array) -> Array:
+def _appearance(crop: Array) -> Array:
+    """A band-pass filtered thumbnail of the inner face, which changes little with the light."""
     grey = cv2.resize(cv2.cvtColor(crop[32:120, 24:104], cv2.COLOR_RGB2GRAY), (40, 44), interpolation=cv2.INTER_AREA)
     lifted = np.log(grey.astype(np.float32) + 8)
     band = (cv2.GaussianBlur(lifted, (0, 0), 0.7) - cv2.GaussianBlur(lifted, (0, 0), 2)).ravel()

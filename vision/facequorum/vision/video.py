@@ -116,10 +116,10 @@ class Source:
 
     @property
     def label(self) -> str:
-        """A file's name or a camera's host. Cameras take passwords in the path and the query too."""
+        """A file's name or a camera's host. The path and the query are left out, as they may hold a password too."""
         if not self.scheme and (Path(self.address).is_file() or not re.search(r"[@?=&]", self.address)):
             return Path(self.device or self.address).name
-        # An @ after a slash or a question mark may end a password, so nothing near it can be trusted to be a host.
+        # A password may contain / or ?. If an @ follows one of those, the host is unclear, and none is shown.
         found = re.fullmatch(r"\w+://(?:[^/?#]*@)?([\w.-]+|\[[\w:]+\])(?::\d+)?(?:[/?][^@]*)?", self.address)
         return found[1] if found else "camera"
 

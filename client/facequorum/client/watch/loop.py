@@ -1,4 +1,4 @@
-"""One camera's loop."""
+"""Reads one camera's frames, tracks their faces, and passes the tracks on to be decided."""
 
 import logging
 import threading
@@ -28,12 +28,12 @@ class CameraLoop:
         """Seconds from the capture of the latest live frame to the end of its tracking."""
         self._camera, self._live = camera, camera.video.is_live
         self._recording = Recording(Path(camera.draw)) if camera.draw else None
-        self._line = VoteStream(connection, camera.name, STALE_SECONDS if self._live else connection.timeout)
-        self._visit_tracker = VisitTracker(camera, self._line, emit)
+        self._stream = VoteStream(connection, camera.name, STALE_SECONDS if self._live else connection.timeout)
+        self._visit_tracker = VisitTracker(camera, self._stream, emit)
 
     def run(self, stop: threading.Event, online: MutableMapping[str, bool]) -> None:
         with ExitStack() as stack:
-            stack.callback(self._line.close)
+            stack.callback(self._stream.close)
             if self._recording:
                 stack.callback(self._recording.close)
             if tracker := self._tracker(stop):
@@ -41,22 +41,22 @@ class CameraLoop:
                 self._run_live(tracker, stop, online) if self._live else self._run_file(tracker, stop)
 
     def _tracker(self, stop: threading.Event) -> Tracker | None:
-        """A camera may well start before its server does."""
-        complained = False
+        """The detector comes from the server. A live camera waits for it, as the server may start later."""
+        warned = False
         while not stop.is_set():
             try:
-                return Tracker(self._line.detector(), self._camera.zone, self._camera.smallest_face)
+                return Tracker(self._stream.detector(), self._camera.zone, self._camera.smallest_face)
             except Unavailable as error:
                 if not self._live:
                     raise
-                if not complained:
+                if not warned:
                     log.warning("%s: %s Waiting for it.", self._camera.name, error)
-                complained = True
+                warned = True
                 stop.wait(RETRY_SECONDS)
         return None
 
     def _run_file(self, tracker: Tracker, stop: threading.Event) -> None:
-        """Each step waits for the server, so the result does not depend on anything's speed."""
+        """Each step waits for the server, so the events are the same however fast either machine is."""
         now, shown = 0.0, list[Sighting]()
         try:
             for frame in self._camera.video.frames():
@@ -76,32 +76,33 @@ class CameraLoop:
         recording = self._recording
         with ExitStack() as stack:
             feed = stack.enter_context(closing(LiveFeed(self._camera.video, self._camera.name)))
-            judge = stack.enter_context(ThreadPoolExecutor(1, f"judge {self._camera.name}"))
-            film = (
+            decider = stack.enter_context(ThreadPoolExecutor(1, f"decide {self._camera.name}"))
+            recorder = (
                 Outbox[tuple[float, Picture, Labels]]("The recording", lambda item: recording.write(*item), 3)
                 if recording
                 else None
             )
-            if film:
-                stack.callback(film.finish, None)
-            judging: Future[None] = judge.submit(lambda: None)
+            if recorder:
+                stack.callback(recorder.finish, None)
+            deciding: Future[None] = decider.submit(lambda: None)
             while not stop.is_set():
                 frame = feed.take(timeout=2 * FRAME_SECONDS)
                 online[self._camera.name] = feed.online
-                if frame is None and feed.online:  # a slow camera is between frames, which shows nobody's absence
-                    if judging.done():
-                        judging.result()
+                # Nobody has left just because a slow camera is between frames.
+                if frame is None and feed.online:
+                    if deciding.done():
+                        deciding.result()
                     continue
                 if (sightings := tracker.update(frame) if frame else []) is None:
                     continue
                 now = frame.time if frame else time.monotonic()
                 self.frame_age = time.monotonic() - now
-                if judging.done():
-                    judging.result()
-                    judging = judge.submit(self._visit_tracker.step, now, sightings, tracker.pace)
-                if film and frame:
-                    film.put((now, frame.picture(), self._labels(sightings)))
-            judging.result()
+                if deciding.done():
+                    deciding.result()
+                    deciding = decider.submit(self._visit_tracker.step, now, sightings, tracker.pace)
+                if recorder and frame:
+                    recorder.put((now, frame.picture(), self._labels(sightings)))
+            deciding.result()
             self._visit_tracker.close(time.monotonic())
 
     def _labels(self, sightings: Sequence[Sighting]) -> Labels:

@@ -50,14 +50,15 @@ class Mqtt(Sink):
         self._node, self._prefix = slug(node or socket.gethostname()), discovery_prefix
         self._present = defaultdict[str, dict[int, str]](dict)
         self._connected, self._closed, self._lock = threading.Event(), threading.Event(), threading.Lock()
-        self._complained, self._repeat_at = False, math.inf
+        self._warned, self._repeat_at = False, math.inf
 
     def open(self, cameras: Mapping[str, bool]) -> None:
         from paho.mqtt.client import Client
         from paho.mqtt.enums import CallbackAPIVersion
 
         self._cameras, self._announced = cameras, dict[str, bool]()
-        # A connection has one last will, and two watchers on one machine must not share it.
+        # A connection has one last will, so all its cameras share this topic. The cameras' names are in it so that
+        # two watchers on one machine have different topics.
         self._alive = f"facequorum/{self._node}/{slug(' '.join(sorted(cameras)))}/watcher"
         self._client = client = Client(CallbackAPIVersion.VERSION2)
         if self._url.username:
@@ -79,7 +80,7 @@ class Mqtt(Sink):
                 self._present[event.camera].pop(event.track, None)
             else:
                 self._present[event.camera][event.track] = _state_word(event.name)
-        # At most once: the library would resend at QoS 1 however late.
+        # QoS 0, because at QoS 1 the library would resend an event however late it was.
         if time.monotonic() > deadline or not self._connected.wait(deadline - time.monotonic()):
             raise OSError(f"an event did not reach {self._address[0]} in time")
         self._client.publish(
@@ -89,7 +90,7 @@ class Mqtt(Sink):
 
     def close(self) -> None:
         self._closed.set()
-        with suppress(RuntimeError):  # not connected: the last will has said it
+        with suppress(RuntimeError):  # not connected, so the broker has already sent the last will
             self._client.publish(self._alive, "offline", retain=True).wait_for_publish(2)
         self._client.disconnect()
 
@@ -98,21 +99,21 @@ class Mqtt(Sink):
 
     def _on_connect(self, client: Any, _data: Any, _flags: Any, reason: Any, _properties: Any) -> None:
         if reason.is_failure:
-            return self._complain(str(reason))
+            return self._warn_once(str(reason))
         client.subscribe(f"{self._prefix}/status")  # Home Assistant says there when it has restarted
         self._announce()
-        self._complained = False
+        self._warned = False
         return self._connected.set()
 
     def _on_connect_fail(self, *_: object) -> None:
         error = sys.exception()  # the library passes no cause, but calls this while it handles the exception
         untrusted = isinstance(error, ssl.SSLCertVerificationError) and certificate_refused(error, "--mqtt-ca")
-        self._complain(untrusted or "it cannot be reached")
+        self._warn_once(untrusted or "it cannot be reached")
 
-    def _complain(self, problem: str) -> None:
-        if not self._complained:
+    def _warn_once(self, problem: str) -> None:
+        if not self._warned:
             log.warning("The MQTT broker at %s: %s. Retrying.", self._address[0], problem)
-        self._complained = True
+        self._warned = True
 
     def _announce(self) -> None:
         for camera in self._cameras:

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 MAX_WAITING = 10_000
-NEWS_SECONDS = 60.0
+DELIVERY_SECONDS = 60.0
 """An event not delivered within this time is dropped: it would set off an automation for someone long gone."""
 
 

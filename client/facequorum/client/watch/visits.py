@@ -1,4 +1,4 @@
-"""Tracks to visits: asks the committee about each, and says when someone has come and gone."""
+"""Turns tracks into visits: asks the server whose face each track shows, and reports arrivals and departures."""
 
 import logging
 import time
@@ -18,7 +18,7 @@ from facequorum.committee.track import CLEAR, SLOW_INTERVAL, TrackFusion
 from facequorum.common.errors import Code
 from facequorum.v1 import committee_pb2 as pb
 from facequorum.vision import Array
-from facequorum.vision.tracks import LOST_SECONDS, SAME_LOOK, Pace, Sighting
+from facequorum.vision.tracks import LOST_SECONDS, SAME_APPEARANCE, Pace, Sighting
 
 log = logging.getLogger(__name__)
 
@@ -26,8 +26,8 @@ STALE_SECONDS = 2.0
 """Ballots on a live frame older than this are thrown away."""
 RETRY_SECONDS = 0.5
 RECHECK_SECONDS = 1.0
-GLIMPSE_SECONDS = 0.5
-"""A face that goes sooner than this, still undecided, is no visit: it may have been no face."""
+MIN_VISIT_SECONDS = 0.5
+"""An undecided track shorter than this is not reported, because it may be a false detection."""
 
 
 @dataclass(eq=False)
@@ -36,19 +36,21 @@ class _Visit:
     person_id: str
     seen: float
     repeats: int = 0
-    looks: deque[Array] = field(default_factory=lambda: deque(maxlen=64))
+    appearances: deque[Array] = field(default_factory=lambda: deque(maxlen=64))
 
     def next_repeat(self) -> int:
-        """Counts a stranger's inquiries."""
+        """Count one more check of a stranger, and give the count. For a named person it is always 0."""
         self.repeats += not self.person_id
         return self.repeats
 
-    def resembles(self, look: Array) -> bool:
-        return any(look @ known > SAME_LOOK for known in self.looks)
+    def resembles(self, appearance: Array) -> bool:
+        return any(appearance @ known > SAME_APPEARANCE for known in self.appearances)
 
 
 @dataclass
-class _Followed:
+class _TrackState:
+    """A track, with its visit once it is decided, and its `fusion` while it is being decided or checked again."""
+
     first_seen: float
     seen: float
     sighting: Sighting
@@ -56,20 +58,20 @@ class _Followed:
     visit: _Visit | None = None
     confirmed: float = 0
     """When the visit's person was last seen, before the check that is now under way."""
-    settled: float = 0
+    decided: float = 0
     breaks: int = 0
-    """The time, and the track's count of breaks, when its last inquiry ended."""
+    """The time, and the track's count of breaks, when it was last decided."""
 
 
 class VisitTracker:
-    """One camera's visits. For one thread, except `label`."""
+    """One camera's visits. Only `label` may be called from another thread."""
 
-    def __init__(self, camera: Camera, line: VoteStream, emit: Callable[[Event], None]) -> None:
-        self._camera, self._line, self._emit, self._live = camera, line, emit, camera.video.is_live
-        self._followed: dict[int, _Followed] = {}
+    def __init__(self, camera: Camera, stream: VoteStream, emit: Callable[[Event], None]) -> None:
+        self._camera, self._stream, self._emit, self._live = camera, stream, emit, camera.video.is_live
+        self._tracks: dict[int, _TrackState] = {}
         self._visits: list[_Visit] = []
         self._numbers = count(1)
-        self._quiet_until, self._complaint = -float("inf"), ""
+        self._retry_at, self._logged_error = -float("inf"), ""
         self._interval = 0.0
 
     @property
@@ -78,20 +80,20 @@ class VisitTracker:
 
     def label(self, track: int) -> tuple[str, bool]:
         """A track's caption, and whether that is a name."""
-        visit = followed.visit if (followed := self._followed.get(track)) else None
+        visit = followed.visit if (followed := self._tracks.get(track)) else None
         return (visit.event.name or "unknown", bool(visit.event.name)) if visit else ("...", False)
 
     def step(self, now: float, sightings: Sequence[Sighting], pace: Pace) -> None:
         """`now` is the frame's time."""
         self._interval = pace.interval
-        if pace.after_pause:  # those who left during it must do so before a newcomer can continue their visits
+        if pace.after_pause:  # end the visits of those who left in the pause, so that no newcomer continues one
             in_view = {sighting.track for sighting in sightings}
             self._conclude(now, lambda each: each.sighting.track not in in_view)
             self._end_visits(now)
         present = [self._follow(sighting, now) for sighting in sightings]
         asked = [each for each in present if each.fusion and each.fusion.wants(now, each.sighting.quality)]
-        if asked and now >= self._quiet_until:
-            self._tolerating(now, lambda: self._ask(asked, now))
+        if asked and now >= self._retry_at:
+            self._attempt(now, lambda: self._ask(asked, now))
         self._conclude(now, lambda each: now - each.seen > LOST_SECONDS)
         self._end_visits(now)
 
@@ -101,34 +103,34 @@ class VisitTracker:
             self._leave(visit)
 
     def _end_visits(self, now: float) -> None:
-        followed = [each.visit for each in self._followed.values()]
+        followed = [each.visit for each in self._tracks.values()]
         # A slow camera needs seconds to decide who a face is, and it may be someone who came back within the cooldown.
-        undecided = [each.first_seen for each in self._followed.values() if self._is_slow and each.visit is None]
+        undecided = [each.first_seen for each in self._tracks.values() if self._is_slow and each.visit is None]
         for visit in list(self._visits):
             if min(undecided, default=now) - visit.seen > self._camera.cooldown and visit not in followed:
                 self._leave(visit)
 
-    def _follow(self, sighting: Sighting, now: float) -> _Followed:
+    def _follow(self, sighting: Sighting, now: float) -> _TrackState:
         rate = self._camera.false_alarm_rate
-        if sighting.track not in self._followed:
-            # A stranger who steps out of view and back must not get a whole new chance of a name.
-            earlier = next((v for v in self._visits if not v.person_id and v.resembles(sighting.look)), None)
+        if sighting.track not in self._tracks:
+            # A stranger who steps out of view and back is not given the full false-alarm rate a second time.
+            earlier = next((v for v in self._visits if not v.person_id and v.resembles(sighting.appearance)), None)
             fusion = TrackFusion(rate, repeat=earlier.next_repeat() if earlier else 0)
-            self._followed[sighting.track] = _Followed(now, now, sighting, fusion)
-        each = self._followed[sighting.track]
+            self._tracks[sighting.track] = _TrackState(now, now, sighting, fusion)
+        each = self._tracks[sighting.track]
         seen_before, each.seen, each.sighting = each.seen, now, sighting
         if visit := each.visit:
             visit.seen = now
-            may_ask = each.fusion is None and now - each.settled >= RECHECK_SECONDS
-            in_doubt = may_ask and (sighting.breaks != each.breaks or not visit.resembles(sighting.look))
+            may_ask = each.fusion is None and now - each.decided >= RECHECK_SECONDS
+            in_doubt = may_ask and (sighting.breaks != each.breaks or not visit.resembles(sighting.appearance))
             if in_doubt and sighting.quality >= CLEAR:
                 each.fusion = TrackFusion(rate, visit.person_id, visit.next_repeat())
                 each.first_seen, each.confirmed = now, seen_before
         return each
 
-    def _ask(self, asked: Sequence[_Followed], now: float) -> None:
+    def _ask(self, asked: Sequence[_TrackState], now: float) -> None:
         rate = min(each.fusion.rate for each in asked if each.fusion)
-        votes, network = self._line.vote([each.sighting.face for each in asked], rate)
+        votes, network = self._stream.vote([each.sighting.face for each in asked], rate)
         if self._live and time.monotonic() - now > STALE_SECONDS:
             raise FaceQuorumError(Code.TIMEOUT, "The server is answering too late to act on.")
         if votes.polls[0].veto == pb.REASON_NO_QUORUM:
@@ -136,43 +138,46 @@ class VisitTracker:
         for each, poll in zip(asked, votes.polls, strict=True):
             if each.fusion:
                 each.fusion.add(poll, votes.terms, network, now, each.sighting.quality)
-        if self._complaint:
+        if self._logged_error:
             log.info("%s: the server is answering again", self._camera.name)
-            self._complaint = ""
+            self._logged_error = ""
 
-    def _conclude(self, now: float, has_ended: Callable[[_Followed], bool]) -> None:
-        for track, each in list(self._followed.items()):
+    def _conclude(self, now: float, has_ended: Callable[[_TrackState], bool]) -> None:
+        for track, each in list(self._tracks.items()):
             ended = has_ended(each)
             one_frame_counts = self._is_slow and each.fusion and each.fusion.has_looks
-            if ended and each.seen - each.first_seen < GLIMPSE_SECONDS and not one_frame_counts:
-                del self._followed[track]
+            if ended and each.seen - each.first_seen < MIN_VISIT_SECONDS and not one_frame_counts:
+                del self._tracks[track]
                 continue
             if decision := each.fusion and each.fusion.verdict(now, ended, self._interval):
-                settled = self._tolerating(now, partial(self._settle, each, decision, now))
-                if not settled:  # by the time the server is back, this verdict will be stale
+                applied = self._attempt(now, partial(self._apply_verdict, each, decision, now))
+                if not applied:  # by the time the server is back, this verdict will be stale
                     each.fusion = None if each.visit else TrackFusion(self._camera.false_alarm_rate)
             if ended:
                 if each.visit is None:
                     self._arrive(each, "", each.seen, name=None, decision_id=None, reason="unavailable", score=None)
-                del self._followed[track]
+                del self._tracks[track]
 
-    def _settle(self, each: _Followed, decision: pb.Decision, now: float) -> None:
-        """Act on an inquiry's verdict: the same visit goes on, an earlier one resumes, or a new one begins."""
-        others = [other for other in self._followed.values() if other is not each]
+    def _apply_verdict(self, each: _TrackState, decision: pb.Decision, now: float) -> None:
+        """Act on a track's verdict: the same visit goes on, an earlier one resumes, or a new one begins."""
+        others = [other for other in self._tracks.values() if other is not each]
         claimed = decision.person.person_id
         if holder := next((o for o in others if claimed and o.visit and o.visit.person_id == claimed), None):
             if holder.seen < each.seen or holder.breaks != holder.sighting.breaks:
-                # The holder is out of sight, or the two have crossed. It gets this track's visit, to be checked.
+                # Another track has this name, but is out of sight or may have been swapped with this one. Exchange
+                # their visits, and have the other track checked again.
                 each.visit, holder.visit = holder.visit, each.visit
                 holder.fusion, holder.breaks = None if holder.visit else TrackFusion(self._camera.false_alarm_rate), -1
                 holder.first_seen = holder.seen
             else:
                 withhold(decision, pb.REASON_NAME_TAKEN)
         if not (each.visit and each.visit.person_id == decision.person.person_id):
-            result = self._line.report(decision)
+            result = self._stream.report(decision)
             earlier, person_id = each.visit, decision.person.person_id
             free = (v for v in self._visits if v.person_id == person_id and all(o.visit is not v for o in others))
-            each.visit = next((v for v in free if person_id or v is earlier or v.resembles(each.sighting.look)), None)
+            each.visit = next(
+                (v for v in free if person_id or v is earlier or v.resembles(each.sighting.appearance)), None
+            )
             if earlier and earlier is not each.visit:
                 earlier.seen = each.confirmed
             if each.visit is None:
@@ -180,10 +185,10 @@ class VisitTracker:
                 self._arrive(each, person_id, min(now, each.seen), name=result.name, **facts)
         assert each.visit is not None
         each.visit.seen = each.seen
-        each.visit.looks.append(each.sighting.look)
-        each.fusion, each.settled, each.breaks = None, now, each.sighting.breaks
+        each.visit.appearances.append(each.sighting.appearance)
+        each.fusion, each.decided, each.breaks = None, now, each.sighting.breaks
 
-    def _arrive(self, each: _Followed, person_id: str, when: float, **facts: Any) -> None:
+    def _arrive(self, each: _TrackState, person_id: str, when: float, **facts: Any) -> None:
         kind: Any = "identified" if person_id else "unknown"
         event = Event(
             kind,
@@ -204,15 +209,19 @@ class VisitTracker:
     def _clock(self, frame_time: float) -> float:
         return round(frame_time + (time.time() - time.monotonic() if self._live else 0), 3)
 
-    def _tolerating(self, now: float, work: Callable[[], None]) -> bool:
-        """A live camera outlasts any trouble with the server but a refused key. A file would give wrong results."""
+    def _attempt(self, now: float, work: Callable[[], None]) -> bool:
+        """Do `work`, and give whether it succeeded.
+
+        A live camera carries on through any server error but a refused key. For a file every error is raised, since
+        carrying on would leave visits out of its results.
+        """
         try:
             work()
         except FaceQuorumError as error:
             if isinstance(error, AuthError) or not self._live:
                 raise
-            if error.code != self._complaint:
+            if error.code != self._logged_error:
                 log.warning("%s: %s Nobody is named until it answers.", self._camera.name, error)
-            self._quiet_until, self._complaint = now + RETRY_SECONDS, error.code
+            self._retry_at, self._logged_error = now + RETRY_SECONDS, error.code
             return False
         return True

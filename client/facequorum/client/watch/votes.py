@@ -1,4 +1,4 @@
-"""A camera's line to the server: one stream of votes, made again whenever it breaks."""
+"""A camera's gRPC stream of votes, which is opened again whenever it breaks."""
 
 import queue
 import threading
@@ -32,7 +32,7 @@ class Connection:
 
 
 class VoteStream:
-    """For one thread. It raises the SDK's errors."""
+    """Not thread-safe. It raises the SDK's errors."""
 
     def __init__(self, connection: Connection, camera: str, timeout: float) -> None:
         self._wire, self._operations, self._perform = connection.wire, connection.operations, connection.perform
@@ -54,7 +54,7 @@ class VoteStream:
             deciding_rate=max(rate, 1e-9),
         )
         self._requests.put(recognition_pb2.StreamVotesRequest(query=query))
-        deadline = threading.Timer(self._timeout, self._call.cancel)  # a stream has none for one message
+        deadline = threading.Timer(self._timeout, self._call.cancel)  # gRPC has no deadline for one message
         deadline.start()
         try:
             answer = next(self._call, None)

@@ -13,12 +13,12 @@ from facequorum.client.errors import error_for
 from facequorum.client.watch.cameras import Camera
 from facequorum.client.watch.events import Event
 from facequorum.client.watch.loop import CameraLoop
-from facequorum.client.watch.sinks import MAX_WAITING, NEWS_SECONDS, Outbox, Sink
+from facequorum.client.watch.sinks import DELIVERY_SECONDS, MAX_WAITING, Outbox, Sink
 from facequorum.client.watch.votes import Connection
 from facequorum.common.errors import Code
 
 DRAIN_SECONDS = 3.0
-"""What sinks get for their last events after `stop`."""
+"""How long each sink may take to deliver its last events after `stop`."""
 
 
 class Watcher:
@@ -88,7 +88,7 @@ class Watcher:
 
     def _emit(self, event: Event) -> None:
         for outbox in self._outboxes:
-            outbox.put((event, time.monotonic() + NEWS_SECONDS))
+            outbox.put((event, time.monotonic() + DELIVERY_SECONDS))
         with suppress(queue.Full):  # nobody is iterating
             self._events.put_nowait(event)
 

@@ -27,7 +27,7 @@ from ..search.pool import LocalPool
 from ..training.cache import CachedExpert
 from .protocols import Protocol, Row
 from .scorers import GATES, BaselineScorer, CommitteeScorer, ProbeResult, SystemResult
-from .videos import as_sent, hear_video
+from .videos import as_sent, decide_video
 
 _BATCH = 32
 CAMERA = "evaluation"
@@ -116,7 +116,7 @@ def run(
 
 def _watch(row: Row, scorer: CommitteeScorer, engine: Engine, detector: vision.Detector, result: Run) -> None:
     try:
-        faces, decision = hear_video(row.path, engine, detector, CAMERA)
+        faces, decision = decide_video(row.path, engine, detector, CAMERA)
     except vision.PictureError as error:
         faces, decision = [], None
         result.complain(row.path, error)

@@ -1,4 +1,4 @@
-"""A video probe: its main track, frame by frame and as `watch` would decide it."""
+"""Evaluates a video: takes the faces of its longest track, and decides that track as `watch` would."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -14,10 +14,10 @@ from ..engine import Engine
 from ..recognition.requests import Probe, RecognitionRequest, RecognitionResult
 
 MAX_FRAMES = 100
-"""Of one video, evenly spread."""
+"""The most faces that are scored one by one from a video. They are evenly spread over its track."""
 
 
-def hear_video(
+def decide_video(
     path: Path, engine: Engine, detector: vision.Detector, camera: str
 ) -> tuple[list[Probe], pb.Decision | None]:
     """The faces of the track seen longest, and its decision."""
@@ -40,5 +40,5 @@ def hear_video(
 
 
 def as_sent(face: vision.Face) -> Probe:
-    """Clients send the faces that they ask about as JPEG."""
+    """A face as the server would receive it from a client, which compresses it as JPEG."""
     return Probe.of_face(replace(face, crop=vision.decode_crop(vision.encode_crop(face.crop, lossless=False))))
