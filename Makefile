@@ -4,7 +4,7 @@ NEWEST_PYTHON := 3.14
 LOCK := $(BIN)/uv pip compile --quiet pyproject.toml --all-extras --universal --python-version 3.11 --no-annotate \
 	--custom-compile-command 'make lock'
 
-.PHONY: demo test lint stubs lock upgrade wheels accuracy calibration speed cameras chaos
+.PHONY: demo test lint stubs lock upgrade wheels accuracy calibration speed writers cameras chaos
 
 demo: .venv/.test
 	@$(BIN)/python -m tools.demo
@@ -42,6 +42,9 @@ calibration: .venv/.test
 
 speed: .venv/.test .venv/rivals
 	$(BIN)/python -m benchmarks.speed .venv/rivals/bin/python
+
+writers: .venv/.test
+	$(BIN)/python -m benchmarks.writers
 
 chaos: .venv/.test
 	$(BIN)/python -m benchmarks.chaos

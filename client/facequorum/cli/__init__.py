@@ -6,8 +6,8 @@ import sys
 
 import click
 
-from facequorum.cli import calibration, cluster, devices, gallery, recognition, records, server, watch
-from facequorum.cli.output import explain, report_error
+from . import calibration, cluster, devices, gallery, recognition, records, server, watch
+from .output import explain, report_error
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

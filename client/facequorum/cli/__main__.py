@@ -1,3 +1,3 @@
-from facequorum.cli import main
+from . import main
 
 main()

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from facequorum.cli import options
-from facequorum.cli.gallery import Connect
-from facequorum.cli.meter import Meter
-from facequorum.cli.output import emit, say, table
 from facequorum.client import FaceQuorumError, Unavailable
 from facequorum.common.errors import Code
+
+from . import options
+from .gallery import Connect
+from .meter import Meter
+from .output import emit, say, table
 
 if TYPE_CHECKING:
     from facequorum.client import Calibration, Client

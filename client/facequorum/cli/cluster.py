@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from facequorum.cli import options
-from facequorum.cli.options import setting
-from facequorum.cli.output import announce, say
+from . import options
+from .options import setting
+from .output import announce, say
 
 
 @click.command()

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import click
 
-from facequorum.cli import options
-from facequorum.cli.options import setting
 from facequorum.client import local
+
+from . import options
+from .options import setting
 
 FILES = Path(__file__).parents[1] / "web"
 TIMEOUT = 30.0

@@ -7,10 +7,11 @@ from typing import Any
 
 import click
 
-from facequorum.cli import options
-from facequorum.cli.gallery import Connect
-from facequorum.cli.output import emit, say, table
 from facequorum.client import local
+
+from . import options
+from .gallery import Connect
+from .output import emit, say, table
 
 
 @click.command()

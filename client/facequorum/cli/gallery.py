@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any
 import click
 from more_itertools import sliced
 
-from facequorum.cli import options
-from facequorum.cli.output import emit, error_record, progress, say, table, when
 from facequorum.client import InvalidInput
 from facequorum.common.errors import Code
+
+from . import options
+from .output import emit, error_record, progress, say, table, when
 
 if TYPE_CHECKING:
     from facequorum.client import Client, Enrolled, Person

@@ -3,7 +3,7 @@
 import sys
 from typing import Self
 
-from facequorum.cli.output import plain, say
+from .output import plain, say
 
 
 class Meter:

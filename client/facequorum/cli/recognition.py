@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 import click
 from more_itertools import sliced
 
-from facequorum.cli import options
-from facequorum.cli.gallery import Connect
-from facequorum.cli.output import emit, error_record, progress, say, table
 from facequorum.client import InvalidInput
+
+from . import options
+from .gallery import Connect
+from .output import emit, error_record, progress, say, table
 
 if TYPE_CHECKING:
     from facequorum.client import Decision

@@ -10,12 +10,13 @@ from typing import Any
 
 import click
 
-from facequorum.cli import console, options
-from facequorum.cli.calibration import show_calibrations
-from facequorum.cli.gallery import Connect
-from facequorum.cli.options import setting
-from facequorum.cli.output import announce, emit, progress, say, start_logging, table
 from facequorum.client import AuthError, Unavailable, local
+
+from . import console, options
+from .calibration import show_calibrations
+from .gallery import Connect
+from .options import setting
+from .output import announce, emit, progress, say, start_logging, table
 
 POSITIVE = click.FloatRange(1, 1e6)
 models_folder = setting(

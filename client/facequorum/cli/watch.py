@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from facequorum.cli import options
-from facequorum.cli.options import setting
-from facequorum.cli.output import emit, say, start_logging, table
+from . import options
+from .options import setting
+from .output import emit, say, start_logging, table
 
 if TYPE_CHECKING:
     from facequorum.client.watch import Event

@@ -4,22 +4,11 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from facequorum.client.errors import AuthError, FaceQuorumError, InvalidInput, NotFound, Unavailable
+from .errors import AuthError, FaceQuorumError, InvalidInput, NotFound, Unavailable
 
 if TYPE_CHECKING:
-    from facequorum.client.clients import AsyncClient, Client
-    from facequorum.client.results import (
-        AuditEntry,
-        Calibration,
-        Candidate,
-        Decision,
-        Enrolled,
-        ExpertStatus,
-        Key,
-        Person,
-        Status,
-        Vote,
-    )
+    from .clients import AsyncClient, Client
+    from .results import AuditEntry, Calibration, Candidate, Decision, Enrolled, ExpertStatus, Key, Person, Status, Vote
 
 # gRPC's own resolver asks DNS alone. The system's also knows mDNS, and so `server.local`.
 os.environ.setdefault("GRPC_DNS_RESOLVER", "native")

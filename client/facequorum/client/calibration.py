@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from facequorum import vision
-from facequorum.client.errors import error_for
-from facequorum.client.operations import Operations, face_crop
-from facequorum.client.results import Calibration
-from facequorum.client.steps import Steps, patiently, when_free
 from facequorum.common.errors import Code
 from facequorum.v1 import calibration_pb2 as pb
 from facequorum.vision.pictures import is_picture
+
+from .errors import error_for
+from .operations import Operations, face_crop
+from .results import Calibration
+from .steps import Steps, patiently, when_free
 
 
 def _refuse(where: str, error: vision.PictureError) -> None:

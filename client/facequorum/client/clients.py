@@ -12,14 +12,15 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar, ge
 
 import grpc
 
-from facequorum.client import calibration, records
-from facequorum.client.errors import FaceQuorumError, error_for
-from facequorum.client.local import Target
-from facequorum.client.operations import Operations
-from facequorum.client.steps import Step, Steps
-from facequorum.client.wire import Wire
 from facequorum.common.errors import Code
 from facequorum.vision import PictureError
+
+from . import calibration, records
+from .errors import FaceQuorumError, error_for
+from .local import Target
+from .operations import Operations
+from .steps import Step, Steps
+from .wire import Wire
 
 if TYPE_CHECKING:
     import facequorum.client.watch
@@ -61,8 +62,8 @@ class _Base:
         sinks: "Iterable[facequorum.client.watch.Sink]" = (),
     ) -> "facequorum.client.watch.Watcher":
         """Watch cameras or videos, each given as a `Camera` or as its source. Iterate over the result for events."""
-        from facequorum.client.watch import Camera, Watcher
-        from facequorum.client.watch.votes import Connection
+        from .watch import Camera, Watcher
+        from .watch.votes import Connection
 
         target = self._wire.target
         own = Client(target.address, target.token, tls=target.tls, timeout=self.timeout)

@@ -1,7 +1,9 @@
 """What each SDK method does, written once for both clients as the steps that `steps.py` describes."""
 
 import hashlib
+import math
 import secrets
+import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import groupby, islice
@@ -9,10 +11,6 @@ from operator import itemgetter
 from typing import Any, Literal
 
 from facequorum import vision
-from facequorum.client.errors import FaceQuorumError, InvalidInput, error_for
-from facequorum.client.moments import Moment, unix_time
-from facequorum.client.results import Decision, Enrolled, Key, Person, Status
-from facequorum.client.steps import Backoff, Steps, patiently
 from facequorum.committee import GatingNetwork, decide
 from facequorum.committee.merge import withhold
 from facequorum.common.errors import Code
@@ -20,15 +18,22 @@ from facequorum.v1 import committee_pb2, face_pb2, gallery_pb2, keys_pb2, recogn
 from facequorum.vision import PictureSource
 from facequorum.vision.pictures import content, is_picture
 
+from .errors import FaceQuorumError, InvalidInput, error_for
+from .moments import Moment, unix_time
+from .results import Decision, Enrolled, Key, Person, Status
+from .steps import Backoff, Steps, patiently
+
 Gate = Literal["network", "static", "counted"]
 Role = Literal["device", "enroller", "admin"]
 
 _ENROL_BATCH, _IDENTIFY_BATCH = 32, 64
+_SPOTTER_SECONDS = 60.0
 
 
 class Operations:
     def __init__(self) -> None:
         self._detector: vision.Detector | None = None
+        self._ask_again = 0.0
         self._gate: tuple[str, GatingNetwork] | None = None
 
     def enroll(
@@ -195,9 +200,10 @@ class Operations:
         yield keys_pb2.RevokeKeyRequest(name=name)
 
     def detector(self) -> Steps[vision.Detector]:
-        """The server's own, fetched once."""
-        if self._detector is None:
+        """The server's own. While that is the spotter, the server is asked again now and then: it may get YuNet."""
+        if self._detector is None or time.monotonic() > self._ask_again:
             model = (yield recognition_pb2.GetDetectorRequest()).model
+            self._ask_again = math.inf if model else time.monotonic() + _SPOTTER_SECONDS
             self._detector = yield partial(vision.open_detector, model)
         return self._detector
 

@@ -5,11 +5,12 @@ import json
 import zipfile
 from dataclasses import asdict
 
-from facequorum.client.moments import Moment, unix_time
-from facequorum.client.operations import Operations
-from facequorum.client.results import AuditEntry, Person
-from facequorum.client.steps import Steps
 from facequorum.v1 import gallery_pb2 as pb
+
+from .moments import Moment, unix_time
+from .operations import Operations
+from .results import AuditEntry, Person
+from .steps import Steps
 
 
 def set_consent(

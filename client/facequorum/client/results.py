@@ -3,9 +3,10 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
-from facequorum.client.errors import FaceQuorumError
 from facequorum.v1 import calibration_pb2, committee_pb2, gallery_pb2, keys_pb2, status_pb2
 from facequorum.vision import Box
+
+from .errors import FaceQuorumError
 
 
 def _word(enum: Any, value: int) -> str:

@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 
 from google.protobuf.message import Message
 
-from facequorum.client.errors import FaceQuorumError
 from facequorum.common.errors import Code
+
+from .errors import FaceQuorumError
 
 T = TypeVar("T")
 Step = Message | Callable[[], Any] | float

@@ -10,10 +10,11 @@ import grpc
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
-from facequorum.client.errors import FaceQuorumError, error_for
-from facequorum.client.local import Target
 from facequorum.common.errors import Code
 from facequorum.v1 import calibration_pb2, console_pb2, gallery_pb2, keys_pb2, recognition_pb2, status_pb2
+
+from .errors import FaceQuorumError, error_for
+from .local import Target
 
 RPCS = {
     rpc.input_type.full_name: rpc

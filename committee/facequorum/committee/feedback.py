@@ -7,8 +7,9 @@ from typing import Protocol
 
 import numpy as np
 
-from facequorum.committee.gates import Array
 from facequorum.v1 import committee_pb2 as pb
+
+from .gates import Array
 
 HALF_LIFE = 30 * 86400.0
 WINDOW = 200

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from facequorum.committee.gates import Array, GatingNetwork
 from facequorum.v1 import committee_pb2 as pb
+
+from .gates import Array, GatingNetwork
 
 SHOWN = 5
 """Candidates listed in a decision."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facequorum.committee.gates import Array
+from .gates import Array
 
 TAIL = 0.1
 """The share of the background strangers to which the tail is fitted."""

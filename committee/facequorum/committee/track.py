@@ -10,9 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facequorum.committee.gates import GatingNetwork
-from facequorum.committee.merge import SHOWN, decide_one, withhold
 from facequorum.v1 import committee_pb2 as pb
+
+from .gates import GatingNetwork
+from .merge import SHOWN, decide_one, withhold
 
 VISIT_RATE = 0.001
 """The default share of strangers' visits that may be given a name."""

@@ -8,11 +8,12 @@ import cv2
 import numpy as np
 
 from facequorum.common.errors import Code
-from facequorum.vision import refiner
-from facequorum.vision.errors import PictureError
-from facequorum.vision.geometry import CROP, FACE_WIDTH, NOSE_TIP, Array, Similarity, moments
-from facequorum.vision.noise import ALIGNED_CROP, is_noise
-from facequorum.vision.pictures import decode
+
+from . import refiner
+from .errors import PictureError
+from .geometry import CROP, FACE_WIDTH, NOSE_TIP, Array, Similarity, moments
+from .noise import ALIGNED_CROP, is_noise
+from .pictures import decode
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from facequorum.vision.geometry import CROP, FACE_WIDTH, Array
+from .geometry import CROP, FACE_WIDTH, Array
 
 _Y, _X = (np.mgrid[:CROP, :CROP].astype(np.float32) - CROP / 2) / (CROP / 2)
 

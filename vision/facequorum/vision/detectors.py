@@ -7,9 +7,9 @@ from typing import NamedTuple, Protocol
 import cv2
 import numpy as np
 
-from facequorum.vision.geometry import FIVE_POINTS, Array, Similarity, resize, turn
-from facequorum.vision.runtime import open_session
-from facequorum.vision.spotter import WIDTHS, spot
+from .geometry import FIVE_POINTS, Array, Similarity, resize, turn
+from .runtime import open_session
+from .spotter import WIDTHS, spot
 
 VIDEO_EXTRA_ODDS = 3.0
 """Video asks for surer faces: one that is missed may be found in the next frame, but a false one starts a track."""

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from facequorum.common.errors import Code
-from facequorum.vision.detectors import Detection, Detector, View
-from facequorum.vision.errors import PictureError
-from facequorum.vision.geometry import FACE_CENTRE, FACE_WIDTH, Array, Box, Similarity, warp
-from facequorum.vision.noise import DETECTED, WHOLE_PICTURE, is_noise
-from facequorum.vision.pictures import Picture, panorama_scale
-from facequorum.vision.refiner import LandmarkResult, refine
+
+from .detectors import Detection, Detector, View
+from .errors import PictureError
+from .geometry import FACE_CENTRE, FACE_WIDTH, Array, Box, Similarity, warp
+from .noise import DETECTED, WHOLE_PICTURE, is_noise
+from .pictures import Picture, panorama_scale
+from .refiner import LandmarkResult, refine
 
 FACE_HEIGHT = 108.0
 TRUSTED = 0.9

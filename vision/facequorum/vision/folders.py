@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from facequorum.vision.pictures import has_picture_header
+from .pictures import has_picture_header
 
 log = logging.getLogger(__name__)
 

@@ -9,13 +9,13 @@ from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
-from facequorum.vision.detectors import Detector
-from facequorum.vision.errors import PictureError
-from facequorum.vision.faces import Face, find_faces
-from facequorum.vision.live import LiveFeed
-from facequorum.vision.pictures import PictureSource, load
-from facequorum.vision.tracks import Tracker
-from facequorum.vision.video import SUFFIXES, Frame, Source, Stalled
+from .detectors import Detector
+from .errors import PictureError
+from .faces import Face, find_faces
+from .live import LiveFeed
+from .pictures import PictureSource, load
+from .tracks import Tracker
+from .video import SUFFIXES, Frame, Source, Stalled
 
 T = TypeVar("T")
 

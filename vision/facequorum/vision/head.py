@@ -7,8 +7,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from facequorum.vision.geometry import CROP, Array, Similarity, alignment
-from facequorum.vision.pose import MEAN_POINTS, RELIABILITY, Pose, camera, rotation
+from .geometry import CROP, Array, Similarity, alignment
+from .pose import MEAN_POINTS, RELIABILITY, Pose, camera, rotation
 
 LANDMARK_ERROR = 2.0
 """In crop pixels. The larger it is, the nearer a fitted shape stays to the mean."""

@@ -5,9 +5,9 @@ import math
 import threading
 import time
 
-from facequorum.vision.errors import PictureError
-from facequorum.vision.timing import MAX_LAG, MAX_LIVE_INTERVAL
-from facequorum.vision.video import STALL_SECONDS, Frame, Source, Stalled
+from .errors import PictureError
+from .timing import MAX_LAG, MAX_LIVE_INTERVAL
+from .video import STALL_SECONDS, Frame, Source, Stalled
 
 log = logging.getLogger(__name__)
 

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from facequorum.vision.geometry import FACE_CENTRE, FACE_WIDTH, Array, Similarity
-from facequorum.vision.refiner import LandmarkResult
+from .geometry import FACE_CENTRE, FACE_WIDTH, Array, Similarity
+from .refiner import LandmarkResult
 
 _EDGE_WEIGHT = 200.0
 _NOISY_RATIO = 0.765

@@ -18,8 +18,9 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 
 from facequorum.common.errors import Code
-from facequorum.vision.errors import PictureError
-from facequorum.vision.geometry import Array
+
+from .errors import PictureError
+from .geometry import Array
 
 MAX_BYTES = 200_000_000
 MAX_PIXELS = 120_000_000

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facequorum.vision.geometry import MEAN_DEPTH, MEAN_SHAPE, Array
+from .geometry import MEAN_DEPTH, MEAN_SHAPE, Array
 
 CENTRE = 63.5 + 68j
 """Where a frontal crop has the point about which the head turns."""

@@ -9,8 +9,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from facequorum.vision.geometry import MEAN_SHAPE, Array, Similarity, alignment, mirror, moments, warp
-from facequorum.vision.runtime import open_session
+from .geometry import MEAN_SHAPE, Array, Similarity, alignment, mirror, moments, warp
+from .runtime import open_session
 
 MODEL = Path(__file__).with_name("refiner.onnx")
 WINDOW = 64

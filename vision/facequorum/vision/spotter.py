@@ -7,8 +7,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from facequorum.vision.geometry import FACE_WIDTH, Array, Similarity, resize
-from facequorum.vision.runtime import open_session
+from .geometry import FACE_WIDTH, Array, Similarity, resize
+from .runtime import open_session
 
 MODEL = Path(__file__).with_name("spotter.onnx")
 STRIDE = 8

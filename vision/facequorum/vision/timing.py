@@ -6,7 +6,8 @@ import time
 from collections import deque
 
 from facequorum.common.errors import Code
-from facequorum.vision.errors import PictureError
+
+from .errors import PictureError
 
 MAX_LAG = 0.5
 """A live frame that is more seconds late than this is dropped."""

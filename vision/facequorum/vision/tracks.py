@@ -7,12 +7,12 @@ from itertools import count
 import cv2
 import numpy as np
 
-from facequorum.vision.crops import Conditions, assess
-from facequorum.vision.detectors import Detection, Detector
-from facequorum.vision.faces import Face, refine_detections
-from facequorum.vision.geometry import FACE_CENTRE, Array, Similarity
-from facequorum.vision.timing import Cadence
-from facequorum.vision.video import Frame
+from .crops import Conditions, assess
+from .detectors import Detection, Detector
+from .faces import Face, refine_detections
+from .geometry import FACE_CENTRE, Array, Similarity
+from .timing import Cadence
+from .video import Frame
 
 FRAME_SECONDS = 0.09
 """A frame that follows the last processed one by less than this is skipped."""

@@ -18,11 +18,12 @@ from more_itertools import peekable
 
 from facequorum.common.errors import Code
 from facequorum.common.trust import client_context
-from facequorum.vision import camera_tls
-from facequorum.vision.errors import PictureError
-from facequorum.vision.geometry import Array
-from facequorum.vision.pictures import Picture
-from facequorum.vision.timing import FileClock, LiveClock
+
+from . import camera_tls
+from .errors import PictureError
+from .geometry import Array
+from .pictures import Picture
+from .timing import FileClock, LiveClock
 
 log = logging.getLogger(__name__)
 

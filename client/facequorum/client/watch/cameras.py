@@ -5,12 +5,13 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from facequorum.client.errors import error_for
 from facequorum.committee.track import VISIT_RATE
 from facequorum.common.errors import Code
 from facequorum.vision import PictureError
 from facequorum.vision.tracks import EVERYWHERE, SMALLEST_FACE, Zone
 from facequorum.vision.video import Source
+
+from ..errors import error_for
 
 _NAME = r"[^\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]{1,200}"
 

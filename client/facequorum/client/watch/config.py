@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from facequorum.client.errors import FaceQuorumError, error_for
-from facequorum.client.watch.cameras import Camera
-from facequorum.client.watch.mqtt import Mqtt
-from facequorum.client.watch.sinks import JsonLines, Sink, Webhook
 from facequorum.common.errors import Code
 from facequorum.vision.video import Source
+
+from ..errors import FaceQuorumError, error_for
+from .cameras import Camera
+from .mqtt import Mqtt
+from .sinks import JsonLines, Sink, Webhook
 
 T = TypeVar("T")
 

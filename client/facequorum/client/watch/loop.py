@@ -8,16 +8,17 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from facequorum.client.errors import Unavailable, error_for
-from facequorum.client.watch.cameras import Camera
-from facequorum.client.watch.events import Event
-from facequorum.client.watch.recording import Labels, Recording
-from facequorum.client.watch.sinks import Outbox
-from facequorum.client.watch.visits import RETRY_SECONDS, STALE_SECONDS, VisitTracker
-from facequorum.client.watch.votes import Connection, VoteStream
 from facequorum.vision import Picture, PictureError
 from facequorum.vision.live import LiveFeed
 from facequorum.vision.tracks import FRAME_SECONDS, Sighting, Tracker
+
+from ..errors import Unavailable, error_for
+from .cameras import Camera
+from .events import Event
+from .recording import Labels, Recording
+from .sinks import Outbox
+from .visits import RETRY_SECONDS, STALE_SECONDS, VisitTracker
+from .votes import Connection, VoteStream
 
 log = logging.getLogger(__name__)
 

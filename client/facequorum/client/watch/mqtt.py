@@ -15,11 +15,12 @@ from dataclasses import asdict
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from facequorum.client.errors import error_for
-from facequorum.client.watch.cameras import slug
-from facequorum.client.watch.events import Event
-from facequorum.client.watch.sinks import Sink, certificate_refused, tls_context
 from facequorum.common.errors import Code
+
+from ..errors import error_for
+from .cameras import slug
+from .events import Event
+from .sinks import Sink, certificate_refused, tls_context
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,11 @@ from typing import Any
 
 import av
 
-from facequorum.client.drawing import annotate
-from facequorum.client.errors import error_for
 from facequorum.common.errors import Code
 from facequorum.vision import Box, Picture
+
+from ..drawing import annotate
+from ..errors import error_for
 
 Labels = Sequence[tuple[Box, str, bool]]
 

@@ -20,10 +20,11 @@ from pathlib import Path
 from typing import Generic, TypeVar
 from urllib.parse import urlsplit
 
-from facequorum.client.errors import error_for
-from facequorum.client.watch.events import Event
 from facequorum.common.errors import Code
 from facequorum.common.trust import client_context
+
+from ..errors import error_for
+from .events import Event
 
 log = logging.getLogger(__name__)
 

@@ -9,16 +9,17 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from facequorum.client.errors import AuthError, FaceQuorumError
-from facequorum.client.watch.cameras import Camera
-from facequorum.client.watch.events import Event
-from facequorum.client.watch.votes import VoteStream
 from facequorum.committee.merge import withhold
 from facequorum.committee.track import CLEAR, SLOW_INTERVAL, TrackFusion
 from facequorum.common.errors import Code
 from facequorum.v1 import committee_pb2 as pb
 from facequorum.vision import Array
 from facequorum.vision.tracks import LOST_SECONDS, SAME_APPEARANCE, Pace, Sighting
+
+from ..errors import AuthError, FaceQuorumError
+from .cameras import Camera
+from .events import Event
+from .votes import VoteStream
 
 log = logging.getLogger(__name__)
 

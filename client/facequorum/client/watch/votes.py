@@ -9,14 +9,15 @@ from typing import Any
 import grpc
 
 from facequorum import vision
-from facequorum.client.errors import error_for
-from facequorum.client.operations import Operations, face_crop
-from facequorum.client.results import Decision
-from facequorum.client.steps import Steps
-from facequorum.client.wire import Wire
 from facequorum.committee import GatingNetwork
 from facequorum.common.errors import Code
 from facequorum.v1 import committee_pb2, recognition_pb2
+
+from ..errors import error_for
+from ..operations import Operations, face_crop
+from ..results import Decision
+from ..steps import Steps
+from ..wire import Wire
 
 
 @dataclass(frozen=True)

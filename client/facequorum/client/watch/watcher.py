@@ -9,13 +9,14 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Self
 
-from facequorum.client.errors import error_for
-from facequorum.client.watch.cameras import Camera
-from facequorum.client.watch.events import Event
-from facequorum.client.watch.loop import CameraLoop
-from facequorum.client.watch.sinks import DELIVERY_SECONDS, MAX_WAITING, Outbox, Sink
-from facequorum.client.watch.votes import Connection
 from facequorum.common.errors import Code
+
+from ..errors import error_for
+from .cameras import Camera
+from .events import Event
+from .loop import CameraLoop
+from .sinks import DELIVERY_SECONDS, MAX_WAITING, Outbox, Sink
+from .votes import Connection
 
 DRAIN_SECONDS = 3.0
 """How long each sink may take to deliver its last events after `stop`."""

@@ -110,7 +110,7 @@ class Access:
 
     async def create(self, name: str, role: int, request_id: str, admin: Caller) -> tuple[Key, str]:
         token = "fq_" + secrets.token_urlsafe(32)
-        key_id = _digest(f"{request_id or token} {name}").hex()[:24]
+        key_id = _digest(f"{request_id or token} {role} {name}").hex()[:24]
         key = Key(key_id, name, role, time.time(), _digest(token))
         await self._change(lambda: self._store.put(key, admin.key.id))
         return key, token

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from facequorum.common.errors import Code
 
 from ..errors import ServiceError
-from .audit import ERASURES, OPERATOR, AuditLog, last_number, record
+from .audit import ERASURES, FORGOT, OPERATOR, RESTORED, AuditLog, last_number, record
 from .database import Database, migrate
 from .people import erase
 from .schema import audit, keys, metadata, people
@@ -58,7 +58,7 @@ def restore(database: Database, file: Path, replace: bool, leave_out: Collection
             if leave_out is None:
                 _refuse_if_in_doubt(source, target)
             for person_id in {_id_of(source, name) for name in leave_out or ()}:
-                record(target, OPERATOR, "forgot", person_id)
+                record(target, OPERATOR, FORGOT, person_id)
             restored = _restore(source, target)
         database.empty_journal()
     return restored
@@ -134,7 +134,7 @@ def _restore(source: sa.Connection, target: sa.Connection) -> Restored:
             _copy(table, source, target)
     _merge_keys(source, target)
     _merge_audit(source, target)
-    record(target, OPERATOR, "restored")
+    record(target, OPERATOR, RESTORED)
     after = _count(target, people)
     return Restored(after, before - after, any(_count(source, table) for table in dropped))
 
