@@ -1,4 +1,4 @@
-"""Measure `watch` on loopback cameras, and rewrite the tables of docs/cameras.md. Name parts to run only those."""
+"""Measure `watch` on loopback cameras, and rewrite the tables of docs/guides/cameras.md. Arguments pick the parts."""
 
 import subprocess
 import sys
@@ -80,7 +80,7 @@ def signers(folder):
         "Unknown when left out",
         "KB sent: median, most",
     ]
-    publish("cameras.md", "signers", headers, table)
+    publish("guides/cameras.md", "signers", headers, table)
 
 
 def _decisions(device, relay, clip):
@@ -117,7 +117,7 @@ def speed(folder):
                         f"{watching / seconds:.1%}, {decoding / seconds:.1%}",
                     ]
                 )
-    publish("cameras.md", "speed", ["What", "Measured"], rows)
+    publish("guides/cameras.md", "speed", ["What", "Measured"], rows)
 
 
 def _cpu(work):
@@ -176,7 +176,7 @@ def memory(folder):
                 watcher.wait()
     minutes, visits = (1, 5, 10, 15, SOAK_MINUTES), (folder / "events").read_text().count('"left"')
     publish(
-        "cameras.md",
+        "guides/cameras.md",
         "memory",
         ["Minute", *minutes],
         [[f"MB resident, over {visits} visits at 1080p", *(round(resident[m - 1]) for m in minutes)]],

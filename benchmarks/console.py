@@ -1,4 +1,4 @@
-"""Time the console's pages in Chromium on a small gallery and a large one, and rewrite docs/console.md.
+"""Time the console's pages in Chromium on a small gallery and a large one, and rewrite docs/guides/console.md.
 
 The people and decisions are copies of one real person's and one real decision's rows.
 """
@@ -73,4 +73,4 @@ def measure(people):
 if __name__ == "__main__":
     sizes = map(int, sys.argv[1:] or (100, 10_000))
     headers = ["People", "Decisions page", "Cameras page", "People page", "Search"]
-    publish("console.md", "console", headers, [measure(size) for size in sizes])
+    publish("guides/console.md", "console", headers, [measure(size) for size in sizes])

@@ -82,7 +82,9 @@ def main():
             servers = [stack.enter_context(Server(Path(scratch, name), *options)) for name in "ab"]
             rows += measure("Two gateways", *(stack.enter_context(server.client()) for server in servers))
     quiet, busy = ["No writer: median", "Slowest"], ["With a writer: median", "99th percentile", "Slowest"]
-    publish("performance.md", "writers", ["Store", "People", *quiet, *busy, "Calls", "Named", "Changes"], rows)
+    publish(
+        "reference/performance.md", "writers", ["Store", "People", *quiet, *busy, "Calls", "Named", "Changes"], rows
+    )
 
 
 if __name__ == "__main__":

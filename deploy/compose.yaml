@@ -1,4 +1,4 @@
-# A gateway, Ray's head and two workers. See docs/deployment.md.
+# A gateway, Ray's head and two workers. See docs/guides/deployment.md.
 name: facequorum
 
 x-image: &image

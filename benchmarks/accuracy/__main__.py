@@ -1,4 +1,4 @@
-"""Measure FaceQuorum and its rivals on ../shared, and rewrite the tables of docs/accuracy.md. See `make accuracy`."""
+"""`make accuracy`: measure FaceQuorum and its rivals, and rewrite the tables of docs/reference/accuracy.md."""
 
 import argparse
 from concurrent.futures import ProcessPoolExecutor
@@ -36,7 +36,7 @@ def plot_feedback(results):
         column[0].set_title(f"{title}, {count} probes")
         column[1].set_xlabel("Answers received")
     picture.axes[0].legend()
-    picture.savefig(DOCS / "feedback.png", dpi=80)
+    picture.savefig(DOCS / "reference/feedback.png", dpi=80)
 
 
 def our_jobs():
@@ -62,7 +62,7 @@ def write(results):
         return results[studies.ours, name, kind]
 
     def table(name, headers, rows):
-        publish("accuracy.md", name, headers, rows)
+        publish("reference/accuracy.md", name, headers, rows)
 
     for key, names, count in [
         ("rank1", PROTOCOLS, "probes"),

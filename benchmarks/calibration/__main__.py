@@ -1,4 +1,4 @@
-"""Measure calibration on ../shared, and rewrite the tables of docs/calibration.md. See `make calibration`."""
+"""Measure calibration on ../shared, and rewrite the tables of docs/guides/calibration.md. See `make calibration`."""
 
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -39,7 +39,7 @@ def write(results):
                 " / ".join(percent(each[key]) for key in keys) if keys[1:] else figure(each, "rank1") for each in found
             ]
             rows.append([f"{name}, {title.lower()}", *cells])
-    publish("calibration.md", "calibrated", ["Protocol", *FOOTAGE], rows)
+    publish("guides/calibration.md", "calibrated", ["Protocol", *FOOTAGE], rows)
 
     def cell(name, title):
         found, part = results[ablations.ablations, name][title], int(name == "lfw-far")
@@ -47,10 +47,10 @@ def write(results):
         return " / ".join(map(percent, [*(found[pool][part] / found[pool][2] for pool in ("with", "without")), alone]))
 
     rows = [[title, *(cell(name, title) for name in ABLATED)] for title in ablations.VARIANTS]
-    publish("calibration.md", "methods", ["", *ABLATED], rows)
+    publish("guides/calibration.md", "methods", ["", *ABLATED], rows)
 
     rows = [[title, *map(percent, figures)] for title, figures in results[papers.eesvm_schemes,].items()]
-    publish("calibration.md", "eesvm", ["Negatives", "**Ranked by distance**", "Ranked by validation"], rows)
+    publish("guides/calibration.md", "eesvm", ["Negatives", "**Ranked by distance**", "Ranked by validation"], rows)
 
     table = results[papers.distances,]
     rows = [
@@ -61,7 +61,9 @@ def write(results):
         for method in ("PCA", "LDA")
         for trained in papers.WIDTHS
     ]
-    publish("calibration.md", "distances", ["Trained at", *(f"Tested at {width}" for width in papers.WIDTHS)], rows)
+    publish(
+        "guides/calibration.md", "distances", ["Trained at", *(f"Tested at {width}" for width in papers.WIDTHS)], rows
+    )
 
 
 def jobs():

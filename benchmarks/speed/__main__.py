@@ -1,4 +1,4 @@
-"""Time FaceQuorum and its rivals side by side, on the same pictures and cores, and rewrite docs/performance.md."""
+"""Time FaceQuorum and its rivals on the same pictures and cores, and rewrite docs/reference/performance.md."""
 
 import argparse
 import json
@@ -138,7 +138,9 @@ def main(folder, rivals_python):
             rows = sizing.enrol(server, gallery, home)
             own = ours(server, photos, videos)
             headers = ["What", "FaceQuorum", *map(TITLES.get, against), "Ratio"]
-            publish("performance.md", table, headers, compare(own, [rivals[peer] for peer in against], decoding))
+            publish(
+                "reference/performance.md", table, headers, compare(own, [rivals[peer] for peer in against], decoding)
+            )
             if table == "speed":
                 rows += sizing.many_clients(server, list(photos["640 x 480"]))
                 sizing.where_time_goes(server, folder / "250 x 250", len(photos["250 x 250"]))
@@ -146,7 +148,7 @@ def main(folder, rivals_python):
             rows += sizing.growth(
                 server, list(photos["640 x 480"])[:200], [row.path for row in probes if row.role == "stranger"]
             )
-            publish("performance.md", "sizing", ["What", "Measured"], rows)
+            publish("reference/performance.md", "sizing", ["What", "Measured"], rows)
 
 
 if __name__ == "__main__":

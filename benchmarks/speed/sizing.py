@@ -66,7 +66,7 @@ def where_time_goes(server, folder, count):
     parts = {part: spent.pop(part, 0) for part in ("client", "gateway", "Ray", "convnet", "embedding")}
     parts |= {"the other experts": sum(spent.values())}
     cells = [f"{1e3 * seconds / count:.2f}" for seconds in (*parts.values(), sum(parts.values()))]
-    publish("performance.md", "face", [*parts, "all"], [cells])
+    publish("reference/performance.md", "face", [*parts, "all"], [cells])
 
 
 def calibration(server, home):

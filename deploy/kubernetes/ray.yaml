@@ -1,4 +1,4 @@
-# Ray's head and workers, for the KubeRay operator. See docs/deployment.md for the secrets and the operator's setting.
+# Ray's head and workers, for the KubeRay operator. See docs/guides/deployment.md for the secrets and the operator's setting.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:

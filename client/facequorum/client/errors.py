@@ -4,7 +4,7 @@ from facequorum.common.errors import Code, CodedError
 
 
 class FaceQuorumError(CodedError):
-    """`code` is one of those in docs/api.md, and `message` names the cause."""
+    """`code` is one of those in docs/reference/api.md, and `message` names the cause."""
 
 
 class InvalidInput(FaceQuorumError):

@@ -1,4 +1,4 @@
-"""Ballots to decisions. Clients and the server run this same code; docs/merging.md specifies it."""
+"""Ballots to decisions. Clients and the server run this same code; docs/reference/merging.md specifies it."""
 
 import math
 from collections.abc import Sequence

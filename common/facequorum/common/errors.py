@@ -4,7 +4,7 @@ from enum import StrEnum
 
 
 class Code(StrEnum):
-    """docs/api.md gives the cause of each."""
+    """docs/reference/api.md gives the cause of each."""
 
     UNREADABLE_PICTURE = "UNREADABLE_PICTURE"
     UNREADABLE_VIDEO = "UNREADABLE_VIDEO"

@@ -189,7 +189,7 @@ class Source:
         if self.scheme in camera_tls.PORTS and error.errno == errno.EIO:  # FFmpeg's one code for every TLS failure
             return f"TLS failed, as when a certificate is not trusted or names another host. {_CERTIFICATE_ADVICE}"
         if self.device and not isinstance(error, FileNotFoundError | PermissionError):
-            return f"{error.strerror}. If it is a Raspberry Pi Camera Module, see docs/raspberry-pi.md"
+            return f"{error.strerror}. If it is a Raspberry Pi Camera Module, see docs/guides/raspberry-pi.md"
         return str(error.strerror)
 
     def _unreadable(self, cause: str) -> PictureError:

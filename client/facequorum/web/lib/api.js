@@ -3,7 +3,7 @@
 const KEPT = "facequorum.token";
 
 export class Refusal extends Error {
-  /** `code` is one of those in docs/api.md. */
+  /** `code` is one of those in docs/reference/api.md. */
   constructor(code, message) {
     super(message);
     this.code = code;

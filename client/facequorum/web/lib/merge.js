@@ -1,4 +1,4 @@
-// Ballots to decisions, as docs/merging.md specifies. Messages are in protobuf's JSON form, with defaults written out.
+// Ballots to decisions, as docs/reference/merging.md specifies. Messages are in protobuf's JSON form, with defaults written out.
 
 const SHOWN = 5;
 const CLEAR_LEAD = 0.3;

@@ -1,6 +1,6 @@
 """A small convolutional network of our own, which ships in the package.
 
-It was trained on faces rendered from many angles, by `tools/networks/convnet.py`. See docs/model-card.md.
+It was trained on faces rendered from many angles, by `tools/networks/convnet.py`. See docs/reference/model-card.md.
 """
 
 import hashlib

@@ -125,7 +125,7 @@ class EeSvm(Expert):
         return np.column_stack([kept, support[kept], stills[kept], weights[kept]]).astype(np.float32).ravel()
 
     def merit(self, weights: Array, similarity: Array) -> Array:
-        """The score by which SVMs are ranked. docs/calibration.md compares this with ranking on a validation set."""
+        """The score that ranks SVMs. docs/guides/calibration.md compares it with ranking on a validation set."""
         return -similarity.max(1)
 
     def compare(self, features: Array, templates: Array) -> Array:

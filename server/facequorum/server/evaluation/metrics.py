@@ -1,4 +1,4 @@
-"""A run's figures. docs/evaluation.md defines them."""
+"""A run's figures. docs/guides/evaluation.md defines them."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -75,7 +75,7 @@ public final class FaceQuorum {
     recognition().feedback((name == null ? request.setStranger(true) : request.setName(name)).build());
   }
 
-  /** One of the codes in docs/api.md, such as NO_FACE. Where the server gave none, gRPC's own, such as UNAVAILABLE. */
+  /** One of the codes in docs/reference/api.md, such as NO_FACE. Where the server gave none, gRPC's own, such as UNAVAILABLE. */
   public static String codeOf(StatusRuntimeException error) {
     String code = error.getTrailers() == null ? null : error.getTrailers().get(key("facequorum-code"));
     return code == null ? error.getStatus().getCode().name() : code;

@@ -17,7 +17,7 @@ import org.facequorum.v1.Terms;
 import org.facequorum.v1.Vote;
 import org.facequorum.v1.VoteResponse;
 
-/** Ballots to decisions, as docs/merging.md specifies. */
+/** Ballots to decisions, as docs/reference/merging.md specifies. */
 public final class Merge {
   private static final int SHOWN = 5;
   private static final double CLEAR_LEAD = 0.3;
