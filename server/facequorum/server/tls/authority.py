@@ -22,6 +22,8 @@ from ..errors import ServiceError
 LIFE = datetime.timedelta(days=3650)
 AUTHORITY = "FaceQuorum authority"
 _PEM = serialization.Encoding.PEM
+_SIGNS_CERTIFICATES = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
+"""Strict verification, the default from Python 3.13, refuses an authority that lacks this extension."""
 
 
 def make_certificates(folder: Path, hosts: Iterable[str], devices: Iterable[str]) -> list[str]:
@@ -115,6 +117,8 @@ def issue(
         not_valid_before=now - datetime.timedelta(days=1),  # a Pi's clock may lag
         not_valid_after=now + life,
     )
+    if not authority:
+        extensions += (_SIGNS_CERTIFICATES,)
     own_id = x509.SubjectKeyIdentifier.from_public_key(key.public_key())
     for extension in (*extensions, own_id, x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key())):
         critical = isinstance(extension, x509.BasicConstraints | x509.NameConstraints | x509.KeyUsage)

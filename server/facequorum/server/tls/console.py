@@ -18,7 +18,6 @@ WEB_LIFE = datetime.timedelta(days=90)
 """Apple's devices refuse a server's certificate of over 825 days, whoever signed it."""
 _HOME_DOMAINS = ("localhost", "local", "home.arpa", "internal", "lan")
 _HOME_NETWORKS = ("192.168.0.0/16", "10.0.0.0/8", "172.16.0.0/12", "100.64.0.0/10", "127.0.0.0/8", "::1/128")
-_SIGNS_CERTIFICATES = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
 
 
 class HomeAuthority:
@@ -68,7 +67,7 @@ class HomeAuthority:
             for name in map(alternative_name, [*_HOME_DOMAINS, *self._hosts])
         ] + [x509.IPAddress(ipaddress.ip_network(network)) for network in _HOME_NETWORKS]
         limits = x509.BasicConstraints(ca=True, path_length=0), x509.NameConstraints(permitted, None)
-        issue(self._folder, "ca", f"FaceQuorum console {os.urandom(3).hex()}", None, *limits, _SIGNS_CERTIFICATES)
+        issue(self._folder, "ca", f"FaceQuorum console {os.urandom(3).hex()}", None, *limits)
 
     def _permits(self, host: str) -> bool:
         limits = read_certificate(self.certificate).extensions.get_extension_for_class(x509.NameConstraints).value
