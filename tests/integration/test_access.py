@@ -167,6 +167,6 @@ def test_huge_requests_are_refused_without_being_unpacked(server, transports):
     with capped(server, 2**29):
         for send in transports.carrying(enroll):
             assert send(enroll, empty_samples, server.token) == "INVALID_ARGUMENT"
-        assert transports.grpc(enroll, empty_samples + b"\x12\x00", server.token) == "RESOURCE_EXHAUSTED"
+        assert transports.grpc(enroll, empty_samples + b"\x12\x00", server.token) == "INVALID_ARGUMENT"
         in_json = b'{"samples": [' + b"{}," * (MAX_MESSAGE // 4) + b"{}]}"
         assert transports.json(enroll, in_json, server.token) == "INVALID_ARGUMENT"

@@ -16,10 +16,10 @@ from facequorum.common.errors import Code
 from facequorum.vision import PictureError
 
 from . import calibration, records
-from .errors import FaceQuorumError, error_for
+from .errors import error_for
 from .local import Target
 from .operations import Operations
-from .steps import Step, Steps
+from .steps import Run, Step, Steps
 from .wire import Wire
 
 if TYPE_CHECKING:
@@ -143,18 +143,10 @@ class Client(_Base):
     revoke_key = _blocking(Operations.revoke_key)
 
     def _perform(self, steps: Steps[T], timeout: float) -> T:
-        resume = partial(steps.send, None)
-        while True:
-            try:
-                with self._own_errors(timeout):
-                    step = resume()
-            except StopIteration as end:
-                return end.value
-            try:
-                with self._own_errors(timeout):
-                    resume = partial(steps.send, self._take(step, timeout))
-            except FaceQuorumError as error:
-                resume = partial(steps.throw, error)
+        for step in (run := Run(steps, partial(self._own_errors, timeout))):
+            with run.catching():
+                run.result = self._take(step, timeout)
+        return run.result
 
     def _take(self, step: Step, timeout: float) -> Any:
         if isinstance(step, float):
@@ -198,18 +190,10 @@ class AsyncClient(_Base):
     revoke_key = _awaitable(Operations.revoke_key)
 
     async def _perform(self, steps: Steps[T], timeout: float) -> T:
-        resume = partial(steps.send, None)
-        while True:
-            try:
-                with self._own_errors(timeout):
-                    step = resume()
-            except StopIteration as end:
-                return end.value
-            try:
-                with self._own_errors(timeout):
-                    resume = partial(steps.send, await self._take(step, timeout))
-            except FaceQuorumError as error:
-                resume = partial(steps.throw, error)
+        for step in (run := Run(steps, partial(self._own_errors, timeout))):
+            with run.catching():
+                run.result = await self._take(step, timeout)
+        return run.result
 
     def _take(self, step: Step, timeout: float) -> Awaitable[Any]:
         if isinstance(step, float):

@@ -6,7 +6,8 @@ of seconds to wait. The client carries the step out, and sends back its result o
 
 import random
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
 from google.protobuf.message import Message
@@ -22,6 +23,38 @@ Steps = Generator[Step, Any, T]
 MAX_BUSY_SECONDS = 600.0
 """A bulk method gives up when the server has refused everything for this long."""
 _FIRST_WAIT, _LONGEST_WAIT = 0.1, 5.0
+
+
+class Run:
+    """Iterate over a method's steps, and carry each out inside `catching`, leaving what it gave in `result`.
+
+    Afterwards `result` is the method's own. `translating` turns other libraries' errors into `FaceQuorumError`.
+    """
+
+    def __init__(self, steps: Steps[Any], translating: Callable[[], AbstractContextManager[None]]) -> None:
+        self._steps, self._translating = steps, translating
+        self.result: Any = None
+        self._error: FaceQuorumError | None = None
+
+    def __iter__(self) -> Iterator[Step]:
+        while True:
+            error, self._error = self._error, None
+            try:
+                with self._translating():
+                    step = self._steps.throw(error) if error else self._steps.send(self.result)
+            except StopIteration as end:
+                self.result = end.value
+                return
+            yield step
+
+    @contextmanager
+    def catching(self) -> Iterator[None]:
+        """A step's error is thrown into the method, which may handle it."""
+        try:
+            with self._translating():
+                yield
+        except FaceQuorumError as error:
+            self._error = error
 
 
 class Backoff:

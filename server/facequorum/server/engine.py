@@ -1,6 +1,7 @@
 """One gallery's parts, wired together, and the operations on it. `evaluate` runs the same engine on a scratch store."""
 
 import logging
+import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -149,8 +150,9 @@ class Engine:
         with self.gallery.writer_lock():
             self.gallery.edit_index(lambda index: index.add_expert(spec))
 
-    def backfill(self) -> None:
-        templates.backfill(self.gallery, self._background)
+    def backfill(self, stop: threading.Event | None = None) -> None:
+        """Make the templates that are missing. That can take minutes, so it ends early if `stop` is set."""
+        templates.backfill(self.gallery, self._background, stop)
 
     def load_replica(self, replica: ExpertPool) -> None:
         """Send a new replica the gallery, and every camera's calibration."""

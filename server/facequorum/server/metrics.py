@@ -12,7 +12,7 @@ EXPERT_WEIGHT = Gauge("facequorum_expert_weight", "An expert's share of the weig
 EXPERT_REPLICAS = Gauge("facequorum_expert_replicas", "Replicas that can be asked.", ["expert"])
 CALL_SECONDS = Histogram("facequorum_call_seconds", "The time to answer a call.", ["rpc"], buckets=_SECONDS)
 REFUSALS = Counter("facequorum_refusals", "Calls that ended in an error.", ["rpc", "code"])
-WAITING = Gauge("facequorum_questions_waiting", "Questions waiting for a batch.")
+WAITING = Gauge("facequorum_questions_waiting", "Requests waiting for a batch.")
 FACES = Counter("facequorum_faces", "Faces put to the vote.")
 PEOPLE = Gauge("facequorum_people", "People enrolled.")
 READY = Gauge("facequorum_ready", "1 if the server is ready.")

@@ -51,7 +51,7 @@ class Supervisor:
             (self._follow_store, usual, USUAL_SECONDS),
             (self._engine.flush, usual, USUAL_SECONDS),
             (self._engine.erase_expired, usual, MAX_BACKOFF_SECONDS),
-            (self._engine.backfill, hurried, MAX_BACKOFF_SECONDS),
+            (self._backfill, hurried, MAX_BACKOFF_SECONDS),
             (self._engine.thresholds.refresh_if_due, hurried, MAX_BACKOFF_SECONDS),
         ]
         threads = [threading.Thread(target=self._repeat, args=t, name=t[0].__name__, daemon=True) for t in tasks]
@@ -67,6 +67,9 @@ class Supervisor:
 
     def _reconcile(self) -> None:
         self._controller.reconcile(self._engine.load_replica)
+
+    def _backfill(self) -> None:
+        self._engine.backfill(self._stop)
 
     def _follow_store(self) -> None:
         try:

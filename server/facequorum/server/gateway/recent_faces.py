@@ -25,9 +25,9 @@ class RecentFaces:
         self._kept = OrderedDict[str, tuple[float, bytes]]()
         self._people: set[str] = set()
 
-    def keep(self, question: RecognitionRequest, answer: RecognitionResult) -> None:
+    def keep(self, request: RecognitionRequest, result: RecognitionResult) -> None:
         if self.on:
-            for probe, poll in zip(question.probes, answer.polls, strict=True):
+            for probe, poll in zip(request.probes, result.polls, strict=True):
                 self._kept[poll.decision_id] = time.time(), jpeg(probe.portrait.crop)
                 self._people.update(candidate.person_id for candidate in poll.candidates)
 

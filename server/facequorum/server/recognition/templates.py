@@ -1,6 +1,7 @@
 """Making people's templates, and making up for those that an expert or a new replica lacks."""
 
 import logging
+import threading
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import Protocol
@@ -44,7 +45,7 @@ def make_templates(
     return [{expert: templates[at] for expert, templates in made.items()} for at in range(len(people))]
 
 
-def backfill(gallery: Gallery, background: Background) -> None:
+def backfill(gallery: Gallery, background: Background, stop: threading.Event | None = None) -> None:
     """Make the missing templates of every expert that is up, from the stored samples. Recognition goes on meanwhile."""
     index = gallery.snapshot.index
     missing = {expert: people for expert, people in index.missing.items() if expert in index.pool.up()}
@@ -53,6 +54,8 @@ def backfill(gallery: Gallery, background: Background) -> None:
     log.info("Rebuilding the templates of %d people from their samples", len(people))
     failed = set[str]()
     for batch in sliced(people, _REBUILD_BATCH):
+        if stop and stop.is_set():
+            return
         if experts := [e for e, lacked in missing.items() if e not in failed and not lacked.isdisjoint(batch)]:
             failed |= _rebuild(gallery, background, batch, experts)
     if failed:

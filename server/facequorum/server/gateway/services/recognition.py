@@ -29,8 +29,8 @@ class RecognitionService:
         self._engine, self._batcher, self._models, self._recent_faces = engine, batcher, models, recent_faces
 
     async def Vote(self, request: pb.VoteRequest, caller: Caller) -> pb.VoteResponse:
-        answer = await self._ask(request.query, caller)
-        return pb.VoteResponse(polls=answer.polls, terms=answer.terms)
+        result = await self._ask(request.query, caller)
+        return pb.VoteResponse(polls=result.polls, terms=result.terms)
 
     async def StreamVotes(
         self, requests: AsyncIterator[pb.StreamVotesRequest], caller: Caller
@@ -70,25 +70,25 @@ class RecognitionService:
 
     async def _votes_or_error(self, query: pb.Query, caller: Caller) -> pb.StreamVotesResponse:
         try:
-            answer = await self._ask(query, caller)
+            result = await self._ask(query, caller)
         except CodedError as error:
             return pb.StreamVotesResponse(error=face_pb2.Error(code=error.code, message=error.message))
-        return pb.StreamVotesResponse(votes=pb.VoteResponse(polls=answer.polls, terms=answer.terms))
+        return pb.StreamVotesResponse(votes=pb.VoteResponse(polls=result.polls, terms=result.terms))
 
     async def _ask(self, query: pb.Query, caller: Caller) -> RecognitionResult:
         if len(query.faces) > MAX_FACES:
             raise ServiceError(Code.INVALID_REQUEST, f"Send at most {MAX_FACES} faces at once.")
         read, cost = await prepare_query(query, self._models.detector, caller.key.id)
-        question, answer = await self._batcher.ask(read, caller.key.id, cost, SECONDS_LEFT.get())
-        self._recent_faces.keep(question, answer)
+        parsed, result = await self._batcher.ask(read, caller.key.id, cost, SECONDS_LEFT.get())
+        self._recent_faces.keep(parsed, result)
         if not caller.is_admin:
-            _hide_names(answer)
-        return answer
+            _hide_names(result)
+        return result
 
 
-def _hide_names(answer: RecognitionResult) -> None:
+def _hide_names(result: RecognitionResult) -> None:
     """A device learns a name only for a person who was accepted."""
-    for poll, decision in zip(answer.polls, answer.decisions, strict=True):
+    for poll, decision in zip(result.polls, result.decisions, strict=True):
         for candidate in (*decision.candidates, *(vote.choice for vote in decision.votes)):
             candidate.name = decision.person.name if candidate.person_id == decision.person.person_id else ""
         for candidate in poll.candidates:

@@ -1,5 +1,6 @@
 """StatusService: whether the server is ready, and the state of its experts."""
 
+import time
 from asyncio import to_thread
 from collections.abc import Callable
 from importlib.metadata import version
@@ -30,11 +31,15 @@ class StatusService:
         self._version = version("facequorum")
 
     async def GetStatus(self, request: pb.GetStatusRequest, caller: Caller) -> pb.GetStatusResponse:
-        policy, snapshot, models = self._engine.policy, self._engine.gallery.snapshot, self._models.models
+        policy, snapshot, models = (
+            self._engine.policy,
+            self._engine.gallery.snapshot.at(time.time()),
+            self._models.models,
+        )
         index = snapshot.index
         status = pb.GetStatusResponse(
             ready=self._ready(),
-            people=len(snapshot.by_id),
+            people=len(snapshot.by_id) - len(snapshot.expired),
             version=self._version,
             detector="yunet" if models.detector else "spotter",
             gate=policy.gate,
