@@ -2,8 +2,10 @@ import json
 import os
 from contextlib import ExitStack, closing
 
+import cv2
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from facequorum import vision
 from facequorum.experts import Background, specs
@@ -13,6 +15,11 @@ from facequorum.server.training.cache import CachedExpert
 from tools.testkit.datasets import SHARED, STANDIN_FOLDER, orl_people, sface_folder
 from tools.testkit.engines import FaultyPool, LocalEngine
 from tools.testkit.processes import Postgres, Server, program
+
+# The tests run in two processes, in which a second BLAS thread would only spin. Their children inherit this.
+os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+threadpool_limits(1)
+cv2.setNumThreads(1)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")

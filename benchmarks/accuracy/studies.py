@@ -118,7 +118,8 @@ def feedback_curves(kind):
     pool = LocalPool(made, background.synthetic_faces(), lambda spec: CachedExpert(spec.build()))
 
     def face(row):
-        return Probe.of_face(vision.find_faces(vision.load(row.path), detector, cropped=True)[0])
+        found = vision.find_faces(vision.load(row.path), detector, cropped=True)
+        return Probe.of_face(found[0]) if found else None
 
     def decide(faces, gate):
         return [
@@ -129,6 +130,7 @@ def feedback_curves(kind):
     rows = protocol("yaleb-1")
     side_lit = [r for r in rows if r.role == "probe" and abs(int(re.search(r"A([+-]\d+)E", r.path.name)[1])) >= 50]
     faces = [(side_lit[i].person, face(side_lit[i])) for i in np.random.default_rng(0).permutation(len(side_lit))]
+    faces = [(person, probe) for person, probe in faces if probe]
     taught, tested = faces[: FEEDBACK_STEPS[-1]], faces[FEEDBACK_STEPS[-1] :]
     curves = {gate: [] for gate in GATES}
     with (

@@ -21,7 +21,8 @@ def training_faces(shared, models):
     detector = vision.open_detector(models.detector)
 
     def faces(paths, cropped):
-        return [vision.assess(vision.find_faces(vision.load(path), detector, cropped)[0].crop) for path in paths]
+        found = (vision.find_faces(vision.load(path), detector, cropped) for path in paths)
+        return [vision.assess(own[0].crop) for own in found if own]  # a photo that is almost black may have none
 
     return [
         faces(sorted(shared.glob("data/lfw/train/*/*"))[::200], False),
