@@ -23,7 +23,7 @@ with ray_session(None) as cluster:
     from facequorum.server.cluster.controller import ReplicaController
     from facequorum.server.cluster.router import ReplicaRouter
 
-    router = ReplicaRouter({"sleepy": ExpertSpec(Sleepy, {"network": np.ones(200_000_000, np.uint8)})}, 60)
+    router = ReplicaRouter({"sleepy": ExpertSpec(Sleepy, {"network": np.ones(200_000_000, np.uint8)})}, 60, lambda: 2)
     ReplicaController(router, cluster, faces, Scaler(Scaling.parse("3", ["sleepy"]), ["sleepy"])).wait_until_up()
     assert len(router.serving("sleepy")) == 3
     wait_for(lambda: ray.available_resources().get("object_store_memory", 0) > 0.9 * OBJECT_STORE_BYTES)

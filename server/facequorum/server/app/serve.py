@@ -124,7 +124,7 @@ def serve(settings: Settings, on_ready: Callable[[str, str], None]) -> None:
         from ..cluster.tasks import run_on_ray
         from .supervisor import Supervisor
 
-        router = ReplicaRouter(experts, settings.expert_deadline)
+        router = ReplicaRouter(experts, settings.expert_deadline, lambda: sum(cluster.hosts.values()))
         controller = ReplicaController(router, cluster, settings.background.synthetic_faces(), scaler)
         controller.wait_until_up()
         place = settings.database or database_in(settings.data)

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -16,6 +16,7 @@ from .. import metrics
 from ..search.pool import Call, ExpertPool, Failure, Replies
 from .actor import BACKGROUND
 from .replica import Replica, State
+from .throttle import Throttle
 
 log = logging.getLogger(__name__)
 
@@ -67,8 +68,10 @@ class ReplicaRouter(ExpertPool):
     Ray runs one caller's calls to an actor in the order sent, so a replica that is merely late loses nothing.
     """
 
-    def __init__(self, specs: Mapping[str, ExpertSpec], deadline: float) -> None:
+    def __init__(self, specs: Mapping[str, ExpertSpec], deadline: float, cores: Callable[[], float]) -> None:
+        """`cores` gives how many the experts' nodes have in all."""
         super().__init__({})
+        self._throttle = Throttle(cores)
         self.deadline, self.mutex = deadline, threading.RLock()
         self.replicas: dict[str, list[Replica]] = {}
         self.loads: dict[str, Load] = {}
@@ -104,6 +107,19 @@ class ReplicaRouter(ExpertPool):
 
     def request(self, calls: Mapping[str, Call[T]], background: bool = False) -> Replies[T]:
         calls = _sharing_faces(calls)
+        if not background:
+            self._throttle.note_recognition()
+            return self._request(calls, False)
+        return self._throttle.map(lambda expert: self._request({expert: calls[expert]}, True)[expert], calls)
+
+    def change(self, calls: Mapping[str, Call[None]], background: bool = False) -> None:
+        calls = _sharing_faces(calls)
+        if background:
+            self._throttle.map(lambda expert: self._change({expert: calls[expert]}, True), calls)
+        else:
+            self._change(calls, False)
+
+    def _request(self, calls: Mapping[str, Call[T]], background: bool) -> Replies[T]:
         replies: Replies[T] = dict.fromkeys(calls, Failure.NO_REPLICA)
         queue = [sent for expert, call in calls.items() if (sent := self._send_to_one(expert, call, background))]
         for sent in queue:  # which grows, as a request to a replica that has died goes to another
@@ -119,8 +135,8 @@ class ReplicaRouter(ExpertPool):
                 queue.append(again)
         return replies
 
-    def change(self, calls: Mapping[str, Call[None]], background: bool = False) -> None:
-        queue, calls = [], _sharing_faces(calls)
+    def _change(self, calls: Mapping[str, Call[None]], background: bool) -> None:
+        queue = []
         with self.mutex:
             for expert, call in calls.items():
                 for replica in self.replicas[expert]:
