@@ -14,6 +14,7 @@ from facequorum.experts import Background, ExpertSpec
 from facequorum.experts.matching.index import Query
 from facequorum.server.cluster.autoscaling import Scaler, Scaling
 from facequorum.server.cluster.session import OBJECT_STORE_BYTES, ray_session
+from facequorum.server.cluster.throttle import Throttle
 from tools.testkit.processes import wait_for
 from tools.testkit.sleepy_expert import Sleepy
 
@@ -23,7 +24,8 @@ with ray_session(None) as cluster:
     from facequorum.server.cluster.controller import ReplicaController
     from facequorum.server.cluster.router import ReplicaRouter
 
-    router = ReplicaRouter({"sleepy": ExpertSpec(Sleepy, {"network": np.ones(200_000_000, np.uint8)})}, 60, lambda: 2)
+    limit = Throttle(lambda: 2)
+    router = ReplicaRouter({"sleepy": ExpertSpec(Sleepy, {"network": np.ones(200_000_000, np.uint8)})}, 60, limit)
     ReplicaController(router, cluster, faces, Scaler(Scaling.parse("3", ["sleepy"]), ["sleepy"])).wait_until_up()
     assert len(router.serving("sleepy")) == 3
     wait_for(lambda: ray.available_resources().get("object_store_memory", 0) > 0.9 * OBJECT_STORE_BYTES)

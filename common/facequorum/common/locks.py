@@ -5,7 +5,7 @@ from collections import deque
 
 
 class FairLock:
-    """First come, first served, and not re-entrant.
+    """First come, first served. Re-entrant.
 
     Long work takes it once for each short step, so that others wait for only one step. With `threading.Lock`, the
     thread that releases the lock usually takes it straight back.
@@ -14,10 +14,13 @@ class FairLock:
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._queue = deque[int]()
+        """The owner, once for each time that it has entered, and then the threads that are waiting."""
 
     def __enter__(self) -> None:
         me = threading.get_ident()
         with self._changed:
+            if self._queue and self._queue[0] == me:
+                return self._queue.appendleft(me)
             self._queue.append(me)
             try:
                 self._changed.wait_for(lambda: self._queue[0] == me)

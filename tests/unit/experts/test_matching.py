@@ -112,7 +112,7 @@ def test_a_search_waits_for_only_one_step_of_a_long_enrolment():
         def describe(self, faces):
             if isinstance(faces[0], Face):
                 described.append(faces[0].row)
-                wait_for(lambda: len(described) > 1 or len(matcher._lock._queue) == 2)
+                wait_for(lambda: len(described) > 1 or len(matcher.lock._queue) == 2)
                 return ROWS[[face.row for face in faces]]
             return super().describe(faces)
 
@@ -126,9 +126,10 @@ def test_a_search_waits_for_only_one_step_of_a_long_enrolment():
     enrolment = threading.Thread(target=matcher.make_templates, args=[[[Face(row) for row in range(100, 105)]]])
     enrolment.start()
     wait_for(lambda: described)
-    matcher.scan([Face(7)], Query(1))
+    with matcher.lock:
+        matcher.scan([Face(7), Face(8)], Query(1))
     enrolment.join()
-    assert described == [100, 7, 101, 102, 103, 104]
+    assert described == [100, 7, 8, 101, 102, 103, 104]
 
 
 def test_a_wrapper_has_every_trait_of_its_expert():

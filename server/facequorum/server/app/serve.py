@@ -24,6 +24,7 @@ from facequorum.experts.registry import PRETRAINED_EXPERTS
 
 from ..cluster.autoscaling import Scaler, Scaling
 from ..cluster.session import Cluster, ray_session
+from ..cluster.throttle import Throttle
 from ..engine import Engine
 from ..errors import ServiceError
 from ..gateway.access import Access
@@ -124,7 +125,8 @@ def serve(settings: Settings, on_ready: Callable[[str, str], None]) -> None:
         from ..cluster.tasks import run_on_ray
         from .supervisor import Supervisor
 
-        router = ReplicaRouter(experts, settings.expert_deadline, lambda: sum(cluster.hosts.values()))
+        throttle = Throttle(lambda: sum(cluster.hosts.values()), shared=bool(settings.database))
+        router = ReplicaRouter(experts, settings.expert_deadline, throttle)
         controller = ReplicaController(router, cluster, settings.background.synthetic_faces(), scaler)
         controller.wait_until_up()
         place = settings.database or database_in(settings.data)

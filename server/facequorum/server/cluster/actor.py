@@ -5,6 +5,7 @@ import gc
 import os
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import cv2
@@ -31,10 +32,11 @@ class ExpertActor:
         gc.freeze()  # or every full collection would walk through all that was imported
         return self.pid()
 
-    def call(self, method: str, *arguments: Any) -> tuple[Any, float]:
-        """The result of one of the matcher's methods, and the seconds that it took."""
+    def call(self, method: str, background: bool, *arguments: Any) -> tuple[Any, float]:
+        """The result of one of the matcher's methods, and the seconds that it took. Only `background` work yields."""
         started = time.perf_counter()
-        return getattr(self._matcher, method)(*arguments), time.perf_counter() - started
+        with nullcontext() if background else self._matcher.lock:
+            return getattr(self._matcher, method)(*arguments), time.perf_counter() - started
 
     def pid(self) -> int:
         return os.getpid()

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -68,10 +68,9 @@ class ReplicaRouter(ExpertPool):
     Ray runs one caller's calls to an actor in the order sent, so a replica that is merely late loses nothing.
     """
 
-    def __init__(self, specs: Mapping[str, ExpertSpec], deadline: float, cores: Callable[[], float]) -> None:
-        """`cores` gives how many the experts' nodes have in all."""
+    def __init__(self, specs: Mapping[str, ExpertSpec], deadline: float, throttle: Throttle) -> None:
         super().__init__({})
-        self._throttle = Throttle(cores)
+        self._throttle = throttle
         self.deadline, self.mutex = deadline, threading.RLock()
         self.replicas: dict[str, list[Replica]] = {}
         self.loads: dict[str, Load] = {}
@@ -242,7 +241,7 @@ class OneReplica(ExpertPool):
 
 def _start(replica: Replica, call: Call[T], background: bool = False) -> Any:
     method = replica.handle.call.options(concurrency_group=BACKGROUND) if background else replica.handle.call
-    return method.remote(call.method.__name__, *call.arguments)
+    return method.remote(call.method.__name__, background, *call.arguments)
 
 
 def _sharing_faces(calls: Mapping[str, Call[T]]) -> Mapping[str, Call[T]]:

@@ -17,7 +17,9 @@ _MAX_THREADS = 64
 class Throttle:
     """Runs one call for each core at a time, or half as many while recognition is going on. Thread-safe."""
 
-    def __init__(self, cores: Callable[[], float]) -> None:
+    def __init__(self, cores: Callable[[], float], shared: bool = False) -> None:
+        """With `shared`, other gateways may be recognising on the same `cores` at any time, unseen by this one."""
+        self._shared = shared
         self._cores, self._threads = cores, ThreadPoolExecutor(_MAX_THREADS, "background")
         self._changed, self._running, self._last_recognition = threading.Condition(), 0, -math.inf
 
@@ -29,7 +31,7 @@ class Throttle:
         return {expert: future.result() for expert, future in futures.items()}
 
     def _limit(self) -> float:
-        is_active = time.monotonic() - self._last_recognition < ACTIVE_SECONDS
+        is_active = self._shared or time.monotonic() - self._last_recognition < ACTIVE_SECONDS
         return max(self._cores() // 2 if is_active else self._cores(), 1)
 
     def _run(self, call: Callable[[str], T], expert: str) -> T:
