@@ -157,6 +157,15 @@ def test_someone_forgotten_during_a_vote_is_not_in_its_record(open_engine, probe
     assert gone.id not in record.people + record.accepted
 
 
+def test_a_forget_and_the_periodic_flush_may_scrub_at_once(open_engine, elsewhere, monkeypatch):
+    decisions, blanked = open_engine().decisions, []
+    monkeypatch.setattr(DecisionStore, "blank", lambda _, people: (time.sleep(0.2), blanked.extend(people)))
+    decisions.note_removed(["gone"])
+    for running in [elsewhere(decisions.scrub) for _ in range(2)]:
+        running.result(PATIENCE)
+    assert blanked == ["gone"]
+
+
 def test_a_vote_under_way_outlives_its_cameras_calibration(open_engine, probes, elsewhere, cast):
     engine = calibrated(enrol(open_engine(), probes, *cast[0]), probes, cast[2][:8])
     with stuck(engine, elsewhere, "scan", lambda: engine.decide(probes[cast[0][0]][:1], camera="door")) as vote:

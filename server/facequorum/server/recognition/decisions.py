@@ -1,5 +1,6 @@
 """The record of recent decisions, which feedback and the console refer to."""
 
+import threading
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -24,6 +25,7 @@ class DecisionLog:
 
     def __init__(self, store: DecisionStore, gallery: Gallery) -> None:
         self._store, self._gallery, self._to_scrub = store, gallery, deque[str]()
+        self._scrubbing = threading.Lock()
 
     def record(self, request: RecognitionRequest, result: RecognitionResult) -> None:
         """Until a client reports otherwise, it is taken to have decided as the server would."""
@@ -57,8 +59,9 @@ class DecisionLog:
 
     def scrub(self) -> None:
         """Flush, and blank the ids of those who have been removed since the last call."""
-        people = set(self._to_scrub.copy())
-        self.flush()
-        self._store.blank(people - self._gallery.snapshot.by_id.keys())
-        for person in people:
-            self._to_scrub.remove(person)
+        with self._scrubbing:  # `forget` and the periodic flush both call this
+            people = self._to_scrub.copy()
+            self.flush()
+            self._store.blank({person for person in people if person not in self._gallery.snapshot.by_id})
+            for _ in people:
+                self._to_scrub.popleft()
