@@ -18,7 +18,7 @@ from facequorum.server.recognition import gallery as gallery_module
 from facequorum.server.recognition import thresholds
 from facequorum.server.recognition.requests import RecognitionRequest
 from facequorum.server.search.pool import Failure
-from facequorum.server.store import DecisionStore
+from facequorum.server.store import DecisionStore, Scope
 from facequorum.server.store.calibrations import StoredFace
 from facequorum.v1 import calibration_pb2, console_pb2
 from facequorum.v1 import committee_pb2 as pb
@@ -227,7 +227,7 @@ def test_feedback_counts_even_if_a_vote_was_reading_the_old_feedback(open_engine
     engine.feedback(decision.decision_id, None)
     release.set()
     vote.result(PATIENCE)
-    assert engine.feedback_cache.stats("door", engine.experts).threshold_offset > 0
+    assert engine.feedback_cache.stats(Scope("door"), engine.experts).threshold_offset > 0
 
 
 def test_a_rename_on_another_gateway_leaves_calibrations_in_force(open_engine, probes, cast):

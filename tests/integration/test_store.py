@@ -16,7 +16,7 @@ from facequorum.server.errors import ServiceError
 from facequorum.server.recognition.enrolment import EnrolmentRequest
 from facequorum.server.recognition.requests import NewSample
 from facequorum.server.search import index as gallery_index
-from facequorum.server.store import Database, DecisionStore, Key, KeyStore
+from facequorum.server.store import Database, DecisionStore, Key, KeyStore, Scope
 from facequorum.server.store.backups import back_up, restore
 from facequorum.server.store.calibrations import StoredFace
 from facequorum.server.store.schema import metadata
@@ -68,7 +68,7 @@ def test_a_released_store_opens_whole(tmp_path, open_engine, probes):
     assert found == [("Zoë", 2, 0, 0), ("s6", 1, 0, 0), ("李明", 1, 0.05, 0)]
     assert engine.names([probes[name][0] for name in ("s5", "s6", "s1", "s40")]) == ["Zoë", "s6", "李明", ""]
     assert [each.digest for each in KeyStore(engine.database).all()] == [hashlib.sha256(b"fq_released").digest()]
-    assert len(DecisionStore(engine.database).feedback("door")) == 1
+    assert len(DecisionStore(engine.database).feedback(Scope("door"))) == 1
     engine.forget("Zoë")
     assert [person.name for person in engine.people()] == ["s6", "李明"]
 
@@ -92,7 +92,7 @@ def test_a_life_from_enrolment_to_expiry(place, open_engine, probes, monkeypatch
     assert (export.person, export.samples) == (ana, [sample.stored for sample in samples])
     assert (set(export.templates), [camera for *_, camera in export.sightings]) == (set(engine.experts), ["door"])
     assert [entry.action for entry in export.audit] == ["enrolled", "exported"]
-    assert len(DecisionStore(engine.database).feedback("door")) == 1
+    assert len(DecisionStore(engine.database).feedback(Scope("door"))) == 1
     assert engine.names([face]) == ["Ana"]
     assert {"people", "samples", "templates", "decisions"} < holding(engine.database, ana.id)
 

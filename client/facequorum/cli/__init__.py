@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from . import calibration, cluster, devices, gallery, recognition, records, server, watch
+from . import calibration, cluster, devices, feedback, gallery, recognition, records, server, watch
 from .output import explain, report_error
 
 
@@ -19,7 +19,7 @@ def cli() -> None:
     """
 
 
-for module in (server, gallery, recognition, watch, calibration, records, devices, cluster):
+for module in (server, gallery, recognition, feedback, watch, calibration, records, devices, cluster):
     for command in module.COMMANDS:
         cli.add_command(command)
 

@@ -123,21 +123,4 @@ def verify(connect: Connect, name: str, photo: Path, as_json: bool, **asking: An
     return 0 if face.match else 1
 
 
-@click.command()
-@click.argument("decision_id")
-@click.option("--name", help="It was this enrolled person.")
-@click.option("--stranger", is_flag=True, help="It was nobody enrolled.")
-@options.connected
-def feedback(connect: Connect, decision_id: str, name: str | None, stranger: bool, as_json: bool) -> None:
-    """Say who a face really was, so that its camera learns which experts to trust."""
-    if stranger == bool(name):
-        raise click.UsageError("Give either --name or --stranger.")
-    with connect() as client:
-        trust = client.feedback(decision_id, name, stranger=stranger)
-    if as_json:
-        emit({"decision_id": decision_id, "trust": trust})
-    else:
-        say("Feedback recorded.")
-
-
-COMMANDS = [identify, verify, feedback]
+COMMANDS = [identify, verify]

@@ -14,6 +14,7 @@ from facequorum.client import AuthError, Unavailable, local
 
 from . import console, options
 from .calibration import show_calibrations
+from .feedback import show_feedback
 from .gallery import Connect
 from .options import setting
 from .output import announce, emit, progress, say, start_logging, table
@@ -118,7 +119,7 @@ def serve(
 @options.camera
 @options.connected
 def status(connect: Connect, wait: float, camera: str, as_json: bool) -> int:
-    """Show whether the server is ready, and its experts."""
+    """Show whether the server is ready, its experts, and each camera's calibration and feedback."""
     deadline = time.monotonic() + wait
     while True:
         last_try = time.monotonic() >= deadline
@@ -148,6 +149,7 @@ def status(connect: Connect, wait: float, camera: str, as_json: bool) -> int:
         ]
         table(["Expert", "Process", "Trust", "A call takes"], rows)
         show_calibrations(found.calibrations)
+        show_feedback(found.feedback)
         for note in found.notes:
             say(note)
     return 0 if found.ready else 2

@@ -8,7 +8,19 @@ from .errors import AuthError, FaceQuorumError, InvalidInput, NotFound, Unavaila
 
 if TYPE_CHECKING:
     from .clients import AsyncClient, Client
-    from .results import AuditEntry, Calibration, Candidate, Decision, Enrolled, ExpertStatus, Key, Person, Status, Vote
+    from .results import (
+        AuditEntry,
+        Calibration,
+        CameraFeedback,
+        Candidate,
+        Decision,
+        Enrolled,
+        ExpertStatus,
+        Key,
+        Person,
+        Status,
+        Vote,
+    )
 
 # gRPC's own resolver asks DNS alone. The system's also knows mDNS, and so `server.local`.
 os.environ.setdefault("GRPC_DNS_RESOLVER", "native")
@@ -18,6 +30,7 @@ __all__ = [
     "AuditEntry",
     "AuthError",
     "Calibration",
+    "CameraFeedback",
     "Candidate",
     "Client",
     "Decision",

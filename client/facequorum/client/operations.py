@@ -156,11 +156,18 @@ class Operations:
         return (yield from self._merge((yield recognition_pb2.VoteRequest(query=query))))[0]
 
     def feedback(self, decision_id: str, name: str | None = None, *, stranger: bool = False) -> Steps[dict[str, float]]:
-        """Say who a face really was. Gives the trust that its camera now has in each expert."""
+        """Say who a face really was. Gives the trust that its camera now has in each expert.
+
+        An admin's answer counts for every key's votes on that camera. Any other key's counts only for its own.
+        """
         if stranger == bool(name):
             raise error_for(Code.INVALID_REQUEST, "Feedback needs either a name or `stranger`.")
         truth: dict[str, Any] = {"stranger": True} if stranger else {"name": name}
         return dict((yield recognition_pb2.FeedbackRequest(decision_id=decision_id, **truth)).trust)
+
+    def reset_feedback(self, camera: str) -> Steps[int]:
+        """Delete all the feedback on a camera, whoever gave it. Gives the number of answers deleted."""
+        return (yield recognition_pb2.ResetFeedbackRequest(camera=camera)).answers
 
     def people(self) -> Steps[list[Person]]:
         """Everyone enrolled, by name."""

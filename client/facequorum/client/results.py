@@ -100,7 +100,7 @@ class AuditEntry:
     """A key's id, or owner, server or operator."""
     action: str
     subject: str
-    """A person's id, or a key's."""
+    """A person's id, a key's, or `camera:NAME`."""
 
     @classmethod
     def from_proto(cls, entry: gallery_pb2.AuditEntry) -> "AuditEntry":
@@ -167,6 +167,25 @@ class Calibration:
 
 
 @dataclass(frozen=True)
+class CameraFeedback:
+    """The feedback that the admins, or one other key, gave on one camera."""
+
+    camera: str
+    key: str | None
+    """The key's name. None for the admins, whose answers count for every key."""
+    answers: int
+    threshold_offset: float
+    """In score units. For a key, this and `lowered_trust` include the admins' answers."""
+    lowered_trust: dict[str, float]
+    """The trust in each expert that has lost some."""
+
+    @classmethod
+    def from_proto(cls, found: status_pb2.CameraFeedback) -> "CameraFeedback":
+        trust = {expert: round(trust, 4) for expert, trust in sorted(found.lowered_trust.items())}
+        return cls(found.camera, found.key_name or None, found.answers, round(found.threshold_offset, 4), trust)
+
+
+@dataclass(frozen=True)
 class Status:
     ready: bool
     people: int
@@ -178,6 +197,7 @@ class Status:
     verify_rate: float
     notes: list[str]
     calibrations: list[Calibration]
+    feedback: list[CameraFeedback]
 
     @classmethod
     def from_proto(cls, status: status_pb2.GetStatusResponse) -> "Status":
@@ -195,4 +215,5 @@ class Status:
             status.verify_false_alarm_rate,
             list(status.notes),
             [Calibration.from_proto(each) for each in status.calibrations],
+            [CameraFeedback.from_proto(each) for each in status.feedback],
         )

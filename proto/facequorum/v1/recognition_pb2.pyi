@@ -122,6 +122,18 @@ class FeedbackResponse(_message.Message):
     trust: _containers.ScalarMap[str, float]
     def __init__(self, camera: _Optional[str] = ..., trust: _Optional[_Mapping[str, float]] = ...) -> None: ...
 
+class ResetFeedbackRequest(_message.Message):
+    __slots__ = ("camera",)
+    CAMERA_FIELD_NUMBER: _ClassVar[int]
+    camera: str
+    def __init__(self, camera: _Optional[str] = ...) -> None: ...
+
+class ResetFeedbackResponse(_message.Message):
+    __slots__ = ("answers",)
+    ANSWERS_FIELD_NUMBER: _ClassVar[int]
+    answers: int
+    def __init__(self, answers: _Optional[int] = ...) -> None: ...
+
 class GetGateRequest(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...

@@ -65,6 +65,11 @@ class RecognitionServiceStub(object):
                 request_serializer=facequorum_dot_v1_dot_recognition__pb2.FeedbackRequest.SerializeToString,
                 response_deserializer=facequorum_dot_v1_dot_recognition__pb2.FeedbackResponse.FromString,
                 _registered_method=True)
+        self.ResetFeedback = channel.unary_unary(
+                '/facequorum.v1.RecognitionService/ResetFeedback',
+                request_serializer=facequorum_dot_v1_dot_recognition__pb2.ResetFeedbackRequest.SerializeToString,
+                response_deserializer=facequorum_dot_v1_dot_recognition__pb2.ResetFeedbackResponse.FromString,
+                _registered_method=True)
         self.GetGate = channel.unary_unary(
                 '/facequorum.v1.RecognitionService/GetGate',
                 request_serializer=facequorum_dot_v1_dot_recognition__pb2.GetGateRequest.SerializeToString,
@@ -118,6 +123,15 @@ class RecognitionServiceServicer(object):
 
     def Feedback(self, request, context):
         """Says who a face really was. It counts once for each decision: a later answer replaces an earlier one.
+        An admin's answer counts for every key's votes on the decision's camera, and only an admin can replace it. Any other
+        key's answer counts only for that key's own votes there.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ResetFeedback(self, request, context):
+        """Deletes all the feedback on one camera, whoever gave it. It needs an admin, and is audited.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -169,6 +183,11 @@ def add_RecognitionServiceServicer_to_server(servicer, server):
                     servicer.Feedback,
                     request_deserializer=facequorum_dot_v1_dot_recognition__pb2.FeedbackRequest.FromString,
                     response_serializer=facequorum_dot_v1_dot_recognition__pb2.FeedbackResponse.SerializeToString,
+            ),
+            'ResetFeedback': grpc.unary_unary_rpc_method_handler(
+                    servicer.ResetFeedback,
+                    request_deserializer=facequorum_dot_v1_dot_recognition__pb2.ResetFeedbackRequest.FromString,
+                    response_serializer=facequorum_dot_v1_dot_recognition__pb2.ResetFeedbackResponse.SerializeToString,
             ),
             'GetGate': grpc.unary_unary_rpc_method_handler(
                     servicer.GetGate,
@@ -344,6 +363,33 @@ class RecognitionService(object):
             '/facequorum.v1.RecognitionService/Feedback',
             facequorum_dot_v1_dot_recognition__pb2.FeedbackRequest.SerializeToString,
             facequorum_dot_v1_dot_recognition__pb2.FeedbackResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ResetFeedback(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/facequorum.v1.RecognitionService/ResetFeedback',
+            facequorum_dot_v1_dot_recognition__pb2.ResetFeedbackRequest.SerializeToString,
+            facequorum_dot_v1_dot_recognition__pb2.ResetFeedbackResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -34,8 +34,29 @@ class ExpertStatus(_message.Message):
     latency: float
     def __init__(self, name: _Optional[str] = ..., replicas: _Optional[_Iterable[_Union[Replica, _Mapping]]] = ..., trust: _Optional[float] = ..., latency: _Optional[float] = ...) -> None: ...
 
+class CameraFeedback(_message.Message):
+    __slots__ = ("camera", "key_name", "answers", "threshold_offset", "lowered_trust")
+    class LoweredTrustEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    CAMERA_FIELD_NUMBER: _ClassVar[int]
+    KEY_NAME_FIELD_NUMBER: _ClassVar[int]
+    ANSWERS_FIELD_NUMBER: _ClassVar[int]
+    THRESHOLD_OFFSET_FIELD_NUMBER: _ClassVar[int]
+    LOWERED_TRUST_FIELD_NUMBER: _ClassVar[int]
+    camera: str
+    key_name: str
+    answers: int
+    threshold_offset: float
+    lowered_trust: _containers.ScalarMap[str, float]
+    def __init__(self, camera: _Optional[str] = ..., key_name: _Optional[str] = ..., answers: _Optional[int] = ..., threshold_offset: _Optional[float] = ..., lowered_trust: _Optional[_Mapping[str, float]] = ...) -> None: ...
+
 class GetStatusResponse(_message.Message):
-    __slots__ = ("ready", "people", "experts", "version", "detector", "gate", "identify_false_alarm_rate", "verify_false_alarm_rate", "notes", "calibrations", "role", "key_name")
+    __slots__ = ("ready", "people", "experts", "version", "detector", "gate", "identify_false_alarm_rate", "verify_false_alarm_rate", "notes", "calibrations", "role", "key_name", "feedback")
     READY_FIELD_NUMBER: _ClassVar[int]
     PEOPLE_FIELD_NUMBER: _ClassVar[int]
     EXPERTS_FIELD_NUMBER: _ClassVar[int]
@@ -48,6 +69,7 @@ class GetStatusResponse(_message.Message):
     CALIBRATIONS_FIELD_NUMBER: _ClassVar[int]
     ROLE_FIELD_NUMBER: _ClassVar[int]
     KEY_NAME_FIELD_NUMBER: _ClassVar[int]
+    FEEDBACK_FIELD_NUMBER: _ClassVar[int]
     ready: bool
     people: int
     experts: _containers.RepeatedCompositeFieldContainer[ExpertStatus]
@@ -60,4 +82,5 @@ class GetStatusResponse(_message.Message):
     calibrations: _containers.RepeatedCompositeFieldContainer[_calibration_pb2.Calibration]
     role: _keys_pb2.Role
     key_name: str
-    def __init__(self, ready: bool = ..., people: _Optional[int] = ..., experts: _Optional[_Iterable[_Union[ExpertStatus, _Mapping]]] = ..., version: _Optional[str] = ..., detector: _Optional[str] = ..., gate: _Optional[_Union[_committee_pb2.GateKind, str]] = ..., identify_false_alarm_rate: _Optional[float] = ..., verify_false_alarm_rate: _Optional[float] = ..., notes: _Optional[_Iterable[str]] = ..., calibrations: _Optional[_Iterable[_Union[_calibration_pb2.Calibration, _Mapping]]] = ..., role: _Optional[_Union[_keys_pb2.Role, str]] = ..., key_name: _Optional[str] = ...) -> None: ...
+    feedback: _containers.RepeatedCompositeFieldContainer[CameraFeedback]
+    def __init__(self, ready: bool = ..., people: _Optional[int] = ..., experts: _Optional[_Iterable[_Union[ExpertStatus, _Mapping]]] = ..., version: _Optional[str] = ..., detector: _Optional[str] = ..., gate: _Optional[_Union[_committee_pb2.GateKind, str]] = ..., identify_false_alarm_rate: _Optional[float] = ..., verify_false_alarm_rate: _Optional[float] = ..., notes: _Optional[_Iterable[str]] = ..., calibrations: _Optional[_Iterable[_Union[_calibration_pb2.Calibration, _Mapping]]] = ..., role: _Optional[_Union[_keys_pb2.Role, str]] = ..., key_name: _Optional[str] = ..., feedback: _Optional[_Iterable[_Union[CameraFeedback, _Mapping]]] = ...) -> None: ...

@@ -101,11 +101,11 @@ class Engine:
         record = self.decisions.find(decision_id, caller)
         truth = None if name is None else self.gallery.read().find(name).id
         self.decisions.flush()
-        self.feedback_cache.record(record, truth)
+        self.feedback_cache.record(record, truth, caller or "")
         return record.camera
 
-    def trust(self, camera: str) -> dict[str, float]:
-        return self.feedback_cache.trust(camera, self.experts)
+    def trust(self, camera: str, caller: str = "") -> dict[str, float]:
+        return self.feedback_cache.trust(self.feedback_cache.scope(camera, caller), self.experts)
 
     def people(self) -> list[Person]:
         return self.gallery.read().people()

@@ -83,13 +83,14 @@ class Recogniser:
         if claim and claim not in snapshot.index.entries:
             raise ServiceError(Code.UNAVAILABLE, "The server is still loading this person: try again shortly.")
         profile, gate = snapshot.index.profile(request.camera), request.gate or self._policy.gate
-        feedback, domain = self._feedback.stats(request.camera, list(snapshot.index.experts)), None
+        scope = self._feedback.scope(request.camera, request.caller)
+        feedback, domain = self._feedback.stats(scope, list(snapshot.index.experts)), None
         if (has_feedback := bool(feedback.trials.any())) and profile and request.probes:
             likelihoods = gate_likelihoods(request.probes[0].portrait.conditions.vector(), profile.domains)
             domain = CameraDomain(profile.key, int(likelihoods.argmax()), profile.domains)
         # Where an expert has lost trust, everyone is asked, so that feedback can raise it again.
         all_votes = request.all_votes or bool(claim) or gate != pb.GATE_KIND_NETWORK or feedback.trust.min() < 1
-        return BatchKey(profile, request.camera if has_feedback else None, domain, claim, gate, bool(all_votes))
+        return BatchKey(profile, scope if has_feedback else None, domain, claim, gate, bool(all_votes))
 
     def _stages(self, index: GalleryIndex, key: BatchKey, absent: Collection[str]) -> list[CascadeStage]:
         """While a pretrained expert is away, the others follow the cascade that was tuned without it."""

@@ -15,6 +15,7 @@ from facequorum.v1 import committee_pb2 as pb
 from ..search.fusion import FusionModel
 from ..search.index import CameraProfile
 from ..search.scores import ImpostorScores
+from ..store import Scope
 from .feedback import FeedbackCache
 from .requests import Policy
 from .snapshot import GallerySnapshot
@@ -38,8 +39,8 @@ class BatchKey(NamedTuple):
     """What requests must have in common to share a search, and its terms."""
 
     profile: CameraProfile | None
-    camera: str | None
-    """None for any camera that has had no feedback."""
+    scope: Scope | None
+    """Which feedback counts. None where there is none."""
     domain: CameraDomain | None
     claim: str
     gate: pb.GateKind
@@ -57,9 +58,9 @@ class TermsBuilder:
         self.gate = fusion.network.to_proto()
 
     def feedback(self, key: BatchKey, experts: Sequence[str]) -> FeedbackStats:
-        if key.camera is None:
+        if key.scope is None:
             return _no_feedback(tuple(experts))
-        return self._feedback.stats(key.camera, experts, key.domain)
+        return self._feedback.stats(key.scope, experts, key.domain)
 
     def build(
         self, snapshot: GallerySnapshot, key: BatchKey, experts: tuple[str, ...], absent: Collection[str]

@@ -3,7 +3,7 @@
 from .audit import AuditLog
 from .calibrations import CalibrationStore
 from .database import Database
-from .decisions import DecisionStore, Record
+from .decisions import DecisionStore, Record, Scope
 from .keys import Key, KeyStore
 from .people import PeopleStore, Person, StoredSample
 
@@ -17,5 +17,6 @@ __all__ = [
     "PeopleStore",
     "Person",
     "Record",
+    "Scope",
     "StoredSample",
 ]

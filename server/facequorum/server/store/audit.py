@@ -1,4 +1,4 @@
-"""Who did what to whom, by opaque ids alone.
+"""Who did what to whom, with people and keys as opaque ids.
 
 The log is also how a gateway learns what another has changed, and how a restore knows who was forgotten.
 """

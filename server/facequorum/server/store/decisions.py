@@ -4,16 +4,37 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, fields, replace
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from facequorum.committee.feedback import WINDOW, FeedbackRecord
+from facequorum.common.errors import Code
 
+from ..errors import ServiceError
+from . import audit
 from .database import Database
-from .schema import decisions, explanations, lessons
+from .schema import decisions, explanations, keys, lessons
 
 LIFE = 86400.0
 MAX_KEPT = 100_000
+MAX_LISTED = 200
+
+
+class Scope(NamedTuple):
+    """Which feedback counts: the admins' answers on a camera, and those that one other key gave there."""
+
+    camera: str
+    key_id: str = ""
+
+
+@dataclass(frozen=True)
+class Answers:
+    """How many answers one key has given on a camera. With no key, they are the admins'."""
+
+    scope: Scope
+    key_name: str
+    count: int
 
 
 @dataclass(frozen=True)
@@ -97,23 +118,64 @@ class DecisionStore:
             cut = max(time.time() - LIFE, db.scalar(newest_too_many) or 0)
             db.execute(decisions.delete().where(decisions.c.time <= cut))
 
-    def put_feedback(self, record: Record, feedback: FeedbackRecord, truth: str | None) -> None:
-        """Replaces any earlier feedback on the same decision. `truth` is a person's id, or None for a stranger."""
+    def put_feedback(self, record: Record, feedback: FeedbackRecord, truth: str | None, key_id: str) -> None:
+        """`truth` is a person's id, or None for a stranger. `key_id` is empty for an admin.
+
+        It replaces any earlier feedback on the same decision, except that a device cannot replace an admin's.
+        """
         reviewed = explanations.update().where(explanations.c.decision_id == record.id)
-        ours = lessons.c.camera == record.camera
+        earlier, ours = lessons.c.decision_id == record.id, _given_by(Scope(record.camera, key_id))
         latest = sa.select(lessons.c.decision_id).where(ours).order_by(lessons.c.time.desc()).limit(WINDOW)
+        row = asdict(feedback) | {"decision_id": record.id, "camera": record.camera, "key_id": key_id}
         with self._database.transaction() as db:
-            db.execute(lessons.delete().where(lessons.c.decision_id == record.id))
-            db.execute(lessons.insert().values(decision_id=record.id, camera=record.camera, **asdict(feedback)))
+            db.execute(lessons.delete().where(earlier, ours if key_id else sa.true()))
+            if key_id and db.scalar(sa.select(sa.exists().where(earlier, lessons.c.key_id == ""))):
+                raise ServiceError(Code.FORBIDDEN, "An admin has answered for this decision, and that answer stands.")
+            db.execute(lessons.insert().values(row))
             db.execute(reviewed.values(reviewed=True, truth=truth))
             db.execute(lessons.delete().where(ours, lessons.c.decision_id.not_in(latest)))
 
-    def feedback(self, camera: str) -> Sequence[FeedbackRecord]:
+    def reset_feedback(self, camera: str, actor: str) -> int:
+        """Gives the number of answers deleted. Their decisions can be reviewed again."""
+        ours = lessons.c.camera == camera
+        answered = explanations.c.decision_id.in_(sa.select(lessons.c.decision_id).where(ours))
+        with self._database.writer_lock(), self._database.transaction() as db:
+            db.execute(explanations.update().where(answered).values(reviewed=False, truth=None))
+            if deleted := db.execute(lessons.delete().where(ours)).rowcount:
+                audit.record(db, actor, "reset_feedback", f"camera:{camera}")
+        return deleted
+
+    def feedback(self, scope: Scope) -> Sequence[FeedbackRecord]:
         query = sa.select(*(lessons.c[field.name] for field in fields(FeedbackRecord)))
         with self._database.snapshot() as db:
-            return [
-                FeedbackRecord(*row) for row in db.execute(query.where(lessons.c.camera == camera).order_by("time"))
-            ]
+            return [FeedbackRecord(*row) for row in db.execute(query.where(_counts_in(scope)).order_by("time"))]
+
+    def has_answered(self, scope: Scope) -> bool:
+        with self._database.snapshot() as db:
+            return bool(db.scalar(sa.select(sa.exists().where(_given_by(scope)))))
+
+    def answers(self, within: Scope | None) -> list[Answers]:
+        """At most `MAX_LISTED`: the admins' first, so that no device can crowd them out, and then the largest."""
+        columns, by_admins = (lessons.c.camera, lessons.c.key_id, keys.c.name), lessons.c.key_id == ""
+        query = (
+            sa.select(*columns, sa.func.count())
+            .outerjoin_from(lessons, keys, lessons.c.key_id == keys.c.id)
+            .where(_counts_in(within) if within else sa.true())
+            .where(by_admins | keys.c.id.is_not(None))  # a backup may hold the answers of a key revoked since
+            .group_by(*columns)
+            .order_by(by_admins.desc(), sa.func.count().desc(), *columns)
+            .limit(MAX_LISTED)
+        )
+        with self._database.snapshot() as db:
+            return [Answers(Scope(camera, key), name or "", count) for camera, key, name, count in db.execute(query)]
+
+
+def _given_by(scope: Scope) -> sa.ColumnElement[bool]:
+    return (lessons.c.camera == scope.camera) & (lessons.c.key_id == scope.key_id)
+
+
+def _counts_in(scope: Scope) -> sa.ColumnElement[bool]:
+    return (lessons.c.camera == scope.camera) & lessons.c.key_id.in_(["", scope.key_id])
 
 
 def blank_decisions(db: sa.Connection, person_id: str) -> None:

@@ -9,7 +9,7 @@ from facequorum.common.errors import Code
 from ..errors import ServiceError
 from . import audit
 from .database import Database
-from .schema import keys
+from .schema import keys, lessons
 
 
 @dataclass(frozen=True)
@@ -43,4 +43,5 @@ class KeyStore:
             if not (key_id := db.scalar(sa.select(keys.c.id).where(keys.c.name == name))):
                 raise ServiceError(Code.NOT_FOUND, f'There is no key named "{name}".')
             db.execute(keys.delete().where(keys.c.id == key_id))
+            db.execute(lessons.delete().where(lessons.c.key_id == key_id))
             audit.record(db, actor, "revoked_key", key_id)

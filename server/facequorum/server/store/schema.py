@@ -43,7 +43,7 @@ audit = Table(
     Column("time", Double, nullable=False),
     Column("actor", String, nullable=False),  # a key's id
     Column("action", String, nullable=False),
-    Column("subject", String, nullable=False, index=True),  # a person's id, or a key's
+    Column("subject", String, nullable=False, index=True),  # a person's id, a key's, or "camera:NAME"
 )
 
 receipts = Table(
@@ -78,6 +78,7 @@ lessons = Table(
     Column("skills", JSON, nullable=False),
     Column("false_alarm", Boolean, nullable=False),
     Column("conditions", JSON),
+    Column("key_id", String, nullable=False, server_default=""),  # of the device that gave it; empty for an admin
 )
 
 keys = Table(

@@ -17,6 +17,7 @@ from facequorum.vision import decode_crop
 from ...engine import Engine
 from ...errors import ServiceError
 from ...recognition.validation import check_id, clean_name
+from ...store import Scope
 from ...store.explanations import Activity, Explained, ExplanationStore, candidates_in
 from ..access import Access, Caller
 from ..recent_faces import RecentFaces, jpeg
@@ -127,7 +128,7 @@ class ConsoleService:
 
     def _camera(self, activity: Activity) -> pb.Camera:
         name, experts = activity.camera, self._engine.experts
-        feedback = self._engine.feedback_cache.stats(name, experts)
+        feedback = self._engine.feedback_cache.stats(Scope(name), experts)
         weights = Counter[str]()
         for each in self._explanations.latest(WEIGHED_DECISIONS, camera=name):
             weights.update({vote.expert: vote.weight for vote in each.decision.votes})

@@ -60,7 +60,14 @@ class RecognitionService:
             raise ServiceError(Code.INVALID_REQUEST, "Feedback must give a name, or say that it was a stranger.")
         name = None if request.stranger else clean_name(request.name)
         camera = await to_thread(self._engine.feedback, check_id(request.decision_id), name, caller.confined_to)
-        return pb.FeedbackResponse(camera=camera, trust=await to_thread(self._engine.trust, camera))
+        return pb.FeedbackResponse(camera=camera, trust=await to_thread(self._engine.trust, camera, caller.key.id))
+
+    async def ResetFeedback(self, request: pb.ResetFeedbackRequest, caller: Caller) -> pb.ResetFeedbackResponse:
+        if not request.HasField("camera"):
+            raise ServiceError(Code.INVALID_REQUEST, "Name the camera whose feedback is to be reset.")
+        camera = clean_name(request.camera, "camera's name", may_be_empty=True)
+        deleted = await to_thread(self._engine.feedback_cache.reset, camera, caller.key.id)
+        return pb.ResetFeedbackResponse(answers=deleted)
 
     async def GetGate(self, request: pb.GetGateRequest, caller: Caller) -> pb.GetGateResponse:
         return pb.GetGateResponse(gate=self._engine.recogniser.gate)

@@ -12,6 +12,7 @@ from facequorum.v1.keys_pb2 import Role
 from ...engine import Engine
 from ...models.provider import ModelProvider
 from ...recognition.validation import clean_name
+from ...store import Scope
 from ..access import Caller
 
 
@@ -54,9 +55,25 @@ class StatusService:
         camera = clean_name(request.camera, "camera's name", may_be_empty=True)
         calibrations = await to_thread(self._engine.calibrations.statuses)
         status.calibrations.extend(each for each in calibrations if caller.is_admin or each.camera == camera)
-        for name, trust in (await to_thread(self._engine.trust, camera)).items():
+        status.feedback.extend(
+            await to_thread(self._feedback, None if caller.is_admin else Scope(camera, caller.key.id))
+        )
+        for name, trust in (await to_thread(self._engine.trust, camera, caller.key.id)).items():
             expert = status.experts.add(name=name, trust=trust, latency=self._replicas.latency(name))
             for pid, node in self._replicas.processes(name) if name in index.available() else ():
                 expert.replicas.add(pid=pid, node=node)
         status.experts.extend(pb.ExpertStatus(name=name, trust=1) for name in index.awaited)
         return status
+
+    def _feedback(self, within: Scope | None) -> list[pb.CameraFeedback]:
+        cache, experts = self._engine.feedback_cache, self._engine.experts
+        return [
+            pb.CameraFeedback(
+                camera=each.scope.camera,
+                key_name=each.key_name,
+                answers=each.count,
+                threshold_offset=cache.stats(each.scope, experts).threshold_offset,
+                lowered_trust={name: trust for name, trust in cache.trust(each.scope, experts).items() if trust < 1},
+            )
+            for each in sorted(cache.answers(within), key=lambda each: (each.scope.camera, each.key_name))
+        ]
