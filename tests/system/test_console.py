@@ -17,6 +17,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from facequorum.client import Client
 from tools.testkit.browser import call, chromium, fetch, web_address
 from tools.testkit.cameras import film as shoot
 from tools.testkit.datasets import SHARED, sface_folder
@@ -318,6 +319,23 @@ def drop(page, path):
     for step in ("dragEnter", "dragOver", "drop"):
         data = {"items": [], "files": [str(path)], "dragOperationsMask": 1}
         tools.send("Input.dispatchDragEvent", {"type": step, "x": 600, "y": 300, "data": data})
+
+
+def test_a_cameras_feedback_is_shown_and_reset(visit, server, client, enrolled):
+    with Client(server.address, client.add_key(HOSTILE)) as device:
+        for caller in (client, device, device):
+            caller.feedback(caller.identify(enrolled["s5"][0], camera="lobby")[0].decision_id, stranger=True)
+    page = visit(PHONE)
+    go(page, "Cameras")
+    lobby = page.locator(".cameras .card", has_text="lobby")
+    expect(lobby.locator(".answers tbody tr")).to_have_text(["Admins1+0.05None", f"Key {HOSTILE}2+0.15None"])
+    lobby.locator(".answers").scroll_into_view_if_needed()
+    look(page, "feedback")
+    press(lobby, "Reset feedback…")
+    press(page, "Reset")
+    expect(lobby.locator(".answers")).to_have_count(0)
+    assert "lobby" not in [each.camera for each in client.status().feedback]
+    client.revoke_key(HOSTILE)
 
 
 def test_a_link_works_once_and_the_app_can_be_installed(visit, server, admin, trusting):

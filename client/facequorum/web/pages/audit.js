@@ -1,7 +1,7 @@
-// The audit log. It holds ids and no names, so names are looked up among those who are still here.
+// The audit log. It holds people and keys by id, so their names are looked up among those who are still here.
 
 import { call } from "../lib/api.js";
-import { button, empty, fill, h, heading, table, when } from "../lib/dom.js";
+import { button, cameraName, empty, fill, h, heading, table, when } from "../lib/dom.js";
 
 const ACTORS = [
   ["owner", "The admin"],
@@ -17,8 +17,10 @@ export default async function audit() {
     for (const person of page.people) names.set(person.personId, person.name);
     pageToken = page.nextPageToken;
   } while (pageToken);
-  const named = (id) =>
-    names.has(id) ? h("bdi", names.get(id)) : id && h("span.muted", { title: id }, `Gone (${id.slice(0, 6)})`);
+  const named = (id) => {
+    if (id.startsWith("camera:")) return h("bdi", cameraName(id.slice("camera:".length)));
+    return names.has(id) ? h("bdi", names.get(id)) : id && h("span.muted", { title: id }, `Gone (${id.slice(0, 6)})`);
+  };
   const [log, more, rows] = [h(".card"), h(".more"), []];
 
   async function load(pageToken) {

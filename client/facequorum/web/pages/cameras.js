@@ -1,20 +1,23 @@
-// Each camera's weights, as feedback moves them, and its calibration.
+// Each camera's weights, its feedback and its calibration.
 
 import { call } from "../lib/api.js";
 import { bar, button, cameraName, count, empty, every, fill, h, heading, percent, table, when } from "../lib/dom.js";
 import { calibrate, calibration } from "./cameras-calibration.js";
+import { answers } from "./cameras-feedback.js";
 
 export default async function cameras(signal) {
   const list = h(".cameras");
   let shown;
 
   async function refresh() {
-    const [{ cameras }, { calibrations }] = await Promise.all([call("Console/ListCameras"), call("Status/GetStatus")]);
-    const names = new Set([...cameras.map((each) => each.name), ...calibrations.map((each) => each.camera)]);
+    const [{ cameras }, status] = await Promise.all([call("Console/ListCameras"), call("Status/GetStatus")]);
+    const { calibrations, feedback } = status;
+    const names = new Set([...cameras.map((c) => c.name), ...[...calibrations, ...feedback].map((c) => c.camera)]);
     const found = [...names].map((name) => [
       name,
       cameras.find((c) => c.name === name),
       calibrations.find((c) => c.camera === name),
+      feedback.filter((c) => c.camera === name),
     ]);
     const state = JSON.stringify(found, (_, value) => (typeof value === "number" ? value.toFixed(2) : value));
     if (state === shown) return;
@@ -42,16 +45,14 @@ export default async function cameras(signal) {
   ];
 }
 
-function card(name, camera, calibrated, refresh) {
+function card(name, camera, calibrated, feedback, refresh) {
   const facts =
-    camera &&
-    `${count(camera.decisions, "decision")} in the last day · ${count(camera.feedback, "answer")} · last seen ${when(camera.lastSeen)}`;
+    camera && `${count(camera.decisions, "decision")} in the last day · last seen ${when(camera.lastSeen)}`;
   return h(
     "section.card.stack",
     h("", h("h2", h("bdi", cameraName(name))), h("small", facts || "No decisions yet")),
     camera && weights(camera),
-    camera?.caution > 0.005 &&
-      h("p.note", `Strangers were given names here, so its threshold is ${camera.caution.toFixed(2)} higher.`),
+    feedback.length > 0 && answers(name, feedback, refresh),
     name && calibration(name, calibrated, refresh),
   );
 }
