@@ -1,11 +1,13 @@
 """The measurements behind the accuracy page. Each is one job for one core."""
 
+import csv
 import json
 import re
 import subprocess
 import tempfile
 from contextlib import closing
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import cv2
@@ -19,7 +21,7 @@ from facequorum.experts import Background, specs
 from facequorum.server import evaluation
 from facequorum.server.engine import Engine
 from facequorum.server.evaluation import Row
-from facequorum.server.evaluation.metrics import Outcomes, percent
+from facequorum.server.evaluation.metrics import Outcomes, by_group
 from facequorum.server.evaluation.scorers import GATES, ProbeResult, SystemResult
 from facequorum.server.recognition.requests import NewSample, Policy, Probe, RecognitionRequest
 from facequorum.server.search.pool import LocalPool
@@ -27,14 +29,19 @@ from facequorum.server.training.cache import CachedExpert
 from tools.testkit.datasets import SHARED, sface_folder
 from tools.testkit.embedders import SFACE, models_of
 
+DATA = SHARED / "data"
+BFW = ("bfw-family-*", "bfw-home-*", "bfw-mixed")
 COVERS = {"eyes": (0.26, 0.48), "mouth": (0.6, 1.0)}
 """From and to, down a face's box."""
 ORL_BACKGROUND = (1, 2, 5, 6, 10, 11, 12, 14, 16, 17, 20, 21, 24, 26, 27, 29, 33, 34, 36, 39)
 FEEDBACK_STEPS = (0, 10, 25, 50, 100, 200)
+_RUNS = {}
 
 
 def protocol(name):
-    return evaluation.read_protocols(SHARED / f"data/{name}.csv")[0]
+    """A stranger's folder says who they are, which intervals need. BFW's folders are named GROUP-ID."""
+    (rows,) = evaluation.read_protocols(DATA / f"{name}.csv", group=r"(\w+)-n\d+" if name.startswith("bfw") else "")
+    return [replace(row, person=row.person or row.path.parent.name) if row.role == "stranger" else row for row in rows]
 
 
 def measure(protocols, kind, cropped=False, compared=True):
@@ -42,8 +49,44 @@ def measure(protocols, kind, cropped=False, compared=True):
     return evaluation.summarise(run)
 
 
-def ours(name, kind):
-    return measure([protocol(name)], kind, name.startswith("yaleb"), compared=kind in (None, SFACE))
+@lru_cache(maxsize=1)
+def _evaluator(kind, cropped):
+    return evaluation.Evaluator(models_of(kind), Background.load(), Policy(), cropped)
+
+
+def run_of(pattern, kind, compared=False):
+    """The pooled protocols whose names match. A process runs them once, and a `compared` run serves for a plain one."""
+    if not (run := _RUNS.get((pattern, kind, True)) or _RUNS.get((pattern, kind, compared))):
+        if not (protocols := [protocol(file.stem) for file in sorted(DATA.glob(f"{pattern}.csv"))]):
+            raise FileNotFoundError(DATA / f"{pattern}.csv")
+        run = _evaluator(kind, pattern.startswith("yaleb")).run(protocols, compared=compared)
+        _RUNS[pattern, kind, compared] = run
+    return run
+
+
+def ours(pattern, kind, compared=False):
+    run = run_of(pattern, kind, compared)
+    return evaluation.summarise(run) if compared else Outcomes(run.cases, "committee").figures()
+
+
+def groups(kind):
+    return by_group([case for pattern in BFW for case in run_of(pattern, kind).cases])
+
+
+def look_alike_claims(kind):
+    """Everyone in a bfw-home protocol, enrolled or not, is of one group. So is every false claim there."""
+    run = run_of("bfw-home-*", kind, compared=True)
+    outcomes = Outcomes(run.cases, "committee")
+    return outcomes.verification(run.policy.verify_rate) | outcomes.false_accepts(run.policy.verify_rate)
+
+
+def live_clips(kind):
+    """The live clips of prints.csv, each decided as `watch` would decide it, with one still of each person."""
+    roles = {"enroll": "enroll", "live": "probe"}
+    records = csv.DictReader((DATA / "prints.csv").read_text().splitlines())
+    rows = [Row(roles[each["role"]], each["person"], DATA / each["path"]) for each in records if each["role"] in roles]
+    run = _evaluator(kind, False).run([rows], compared=False, frames=False)
+    return Outcomes(run.tracks, "committee").figures()
 
 
 def small_galleries(size, kind):
@@ -151,14 +194,6 @@ def feedback_curves(kind):
     return curves, len(tested)
 
 
-COLUMNS = {SFACE: "With models", None: "No models"}
-
-
 def one_thread():
     cv2.setNumThreads(1)
     threadpool_limits(1)
-
-
-def figure(summary, key, digits=1):
-    bounds = summary.get("intervals", {}).get(key)
-    return percent(summary[key], digits) + (f" ({percent(bounds[0])} to {percent(bounds[1])})" if bounds else "")

@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.accuracy import studies
-from benchmarks.accuracy.studies import COLUMNS, figure, one_thread
+from benchmarks.accuracy.studies import one_thread
 from benchmarks.calibration import ablations, papers
 from benchmarks.report import publish
-from facequorum.server.evaluation.metrics import percent
+from facequorum.server.evaluation.metrics import percent, with_interval
+from tools.testkit.embedders import SFACE
 
+COLUMNS = {SFACE: "With models", None: "No models"}
 ABLATED = ("lfw-far", "yaleb-1", "frmdb-pose", "frmdb-cctv")
 FOOTAGE = {"Not calibrated": None, "Calibrated": 0.0, "A fifth of the footage enrolled": 0.2}
 
@@ -36,7 +38,8 @@ def write(results):
             found = [results[end_to_end, name, kind, share] for share in FOOTAGE.values()]
             keys = ("rank1", "open_set", "named", "strangers_named") if name == "lfw-far" else ("rank1",)
             cells = [
-                " / ".join(percent(each[key]) for key in keys) if keys[1:] else figure(each, "rank1") for each in found
+                " / ".join(percent(each[key]) for key in keys) if keys[1:] else with_interval(each, "rank1")
+                for each in found
             ]
             rows.append([f"{name}, {title.lower()}", *cells])
     publish("guides/calibration.md", "calibrated", ["Protocol", *FOOTAGE], rows)

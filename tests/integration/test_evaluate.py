@@ -1,8 +1,13 @@
+import csv
 import shutil
+from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from facequorum import vision
+from facequorum.experts import specs
 from facequorum.server import evaluation
 from facequorum.server.errors import ServiceError
 from facequorum.server.evaluation import Row, metrics
@@ -10,6 +15,7 @@ from facequorum.server.evaluation.runner import Run
 from facequorum.server.evaluation.scorers import ProbeResult, SystemResult
 from facequorum.server.models.manifest import Models
 from facequorum.server.recognition.requests import Policy
+from facequorum.server.training.cache import CachedExpert, FeatureCache
 
 
 def test_answers_equal_those_over_grpc(client, enrolled, orl, background):
@@ -28,12 +34,72 @@ def test_a_folder_is_cross_validated_with_a_report(server, orl, tmp_path, json_l
         (folder := tmp_path / "album" / name.replace("s5", "<script>alert(1)<")).mkdir(parents=True)
         for photo in orl[name][:4]:
             shutil.copy(photo, folder)
-    done = server.run("evaluate", tmp_path / "album", "--json", "--report", tmp_path / "report.html")
+    outputs = "--report", tmp_path / "report.html", "--scores", tmp_path / "scores.csv"
+    done = server.run("evaluate", tmp_path / "album", "--json", "--group", "^<script>", *outputs)
     (summary,) = json_lines(done)
     assert (summary["probes"], summary["strangers"], summary["rank1"], len(summary["experts"])) == (24, 24, 1, 10)
+    assert {name: group["counts"]["rank1"] for name, group in summary["groups"].items()} == {
+        "": [20, 20],
+        "<script>": [4, 4],
+    }
+    rows = read_scores(tmp_path / "scores.csv")
+    probes = [row for row in rows if row["role"] == "probe"]
+    assert (len(rows), [row["best"] for row in probes]) == (48, [row["person"] for row in probes])
+    assert sum(row["reason"] == "recognised" for row in probes) == summary["counts"]["named"][0]
+    assert all(row["convnet_best"] and isinstance(row["convnet_score"], float) for row in rows)
     page = (tmp_path / "report.html").read_text()
     assert ("data:image/png" in page, "&lt;script&gt;" in page, "<script>" in page) == (True, True, False)
+    assert "<td>&lt;script&gt;</td><td>100.0 (2.5 to 100.0), 4 of 4</td>" in page
     assert json_lines(server.run("people", "--json")) == []
+
+
+def read_scores(file):
+    with file.open(encoding="utf-8-sig", newline="") as stream:
+        return list(csv.DictReader(stream, quoting=csv.QUOTE_NONNUMERIC))
+
+
+def test_pooled_protocols_align_and_describe_a_shared_photo_once(orl, background, monkeypatch):
+    def protocol(known):
+        rows = [Row("enroll", known, orl[known][0])]
+        return rows + [Row("probe" if name == known else "stranger", name, orl[name][1]) for name in ("s5", "s6")]
+
+    loaded, described, load, kind = Counter(), Counter(), vision.load, specs(background, None)["convnet"].kind
+    glance = kind.glance
+    monkeypatch.setattr(vision, "load", lambda path: loaded.update([path]) or load(path))
+    evaluator = evaluation.Evaluator(Models(), background, Policy())
+    monkeypatch.setattr(
+        kind, "glance", lambda own, faces: described.update(f.crop.tobytes() for f in faces) or glance(own, faces)
+    )
+    cases = evaluator.run([protocol("s5"), protocol("s6"), protocol("s5")], compared=False).cases
+    assert (list(loaded.values()), set(described.values())) == ([1] * 4, {1})
+    opinions = [case.opinions["committee"] for case in cases]
+    assert [opinion.best for opinion in opinions] == ["s5", "s5", "s6", "s6", "s5", "s5"]
+    assert [each.score for each in opinions[4:]] == pytest.approx([each.score for each in opinions[:2]], abs=1e-4)
+
+
+def test_a_full_feature_cache_drops_the_oldest_and_changes_no_answer(background):
+    expert, faces = specs(background, None)["eigenface"].build(), background.synthetic_faces()[:3]
+    cached = CachedExpert(expert, FeatureCache(max_bytes=1))
+    assert cached.describe([*faces, faces[0]]) == pytest.approx(expert.describe([*faces, faces[0]]), abs=1e-4)
+    cache = FeatureCache(max_bytes=16)
+    for key in "abac":
+        if cache.get(key) is None:
+            cache.put(key, np.zeros(1))
+    assert [key for key in "abc" if cache.get(key) is not None] == ["a", "c"]
+
+
+def test_scores_are_safe_in_a_spreadsheet(tmp_path):
+    texts = {"=1+1": "'=1+1", " @a": "' @a", "a;-b": "a;'-b", "+a": "'+a", 'Zoë, "Z"-1': 'Zoë, "Z"-1'}
+    cases = [
+        ProbeResult(Row("probe", text, tmp_path, text, text), None, {"committee": SystemResult(text, -1.5)})
+        for text in texts
+    ]
+    cases.append(ProbeResult(Row("stranger", "", tmp_path)))
+    evaluation.write_scores(Run(Policy(), ["committee"], cases), tmp_path / "scores.csv")
+    *rows, missed = read_scores(tmp_path / "scores.csv")
+    found = [[row[column] for column in ("protocol", "person", "group", "best", "score")] for row in rows]
+    assert found == [[*[safe] * 4, -1.5] for safe in texts.values()]
+    assert (missed["score"], missed["reason"]) == ("", "no_face")
 
 
 def test_figures_by_hand(tmp_path):
@@ -54,6 +120,14 @@ def test_figures_by_hand(tmp_path):
     expected = {"rank1": 0.5, "open_set": 0.25, "named": 0.25, "misnamed": 0.25, "strangers_named": 0.5}
     expected |= {"true_accepts": 0.25, "false_accepts": 0.2, "hter": 0.475, "eer": 0.5, "faces_missed": 1}
     assert {key: summary[key] for key in expected} == pytest.approx(expected)
+    assert summary["groups"] == {}
+    assert metrics.Outcomes(cases, "committee").false_accepts(0.001)["counts"] == {"false_accepts": [1, 5]}
+    grouped = [replace(each, row=replace(each.row, group=group)) for each, group in zip(cases, "ppqqpq", strict=True)]
+    _, rows = evaluation.tabulate_groups(evaluation.summarise(Run(Policy(), systems, grouped)))
+    assert [[cell.rpartition(", ")[2] for cell in row] for row in rows] == [
+        ["p", "2 of 2", "1 of 2", "1 of 1"],
+        ["q", "0 of 2", "0 of 2", "0 of 1"],
+    ]
 
 
 @pytest.mark.parametrize("photos", [1, 10])
@@ -94,9 +168,9 @@ def read(tmp_path):
     (tmp_path / "x/1.jpg").touch()
     (tmp_path / "x/2.jpg").touch()
 
-    def read(text, encoding="utf-8"):
+    def read(text, encoding="utf-8", group=""):
         (tmp_path / "protocol.csv").write_bytes(text.encode(encoding))
-        return evaluation.read_protocols(tmp_path / "protocol.csv")
+        return evaluation.read_protocols(tmp_path / "protocol.csv", group=group)
 
     return read
 
@@ -129,3 +203,23 @@ def test_protocols_as_people_save_them(read, text):
 def test_a_bad_protocol_names_its_fault(read, text, encoding, cause):
     with pytest.raises(ServiceError, match=cause):
         read(text, encoding)
+
+
+def test_a_group_comes_from_its_column_or_else_the_person_or_else_the_path(read):
+    def groups(text, pattern=""):
+        return [row.group for row in read(text, group=pattern)[0]]
+
+    labelled = CLEAN.replace("path", "path,Group").replace("1.jpg", "1.jpg,day")
+    assert groups(labelled) == ["day", "", ""]
+    assert groups(labelled, r"^\w") == ["day", "Z", "x"]
+    assert groups(CLEAN, r"/(\d)") == ["1", "2", "2"]
+    for pattern, cause in {"(": "not valid", "nobody": "matches no"}.items():
+        with pytest.raises(ServiceError, match=cause):
+            groups(CLEAN, pattern)
+
+
+def test_scores_never_overwrite_a_protocol(server, read, tmp_path):
+    read(CLEAN)
+    done = server.run("evaluate", tmp_path / "protocol.csv", "--scores", tmp_path / "x/../protocol.csv")
+    assert (done.returncode, "overwritten" in done.stderr) == (2, True)
+    assert (tmp_path / "protocol.csv").read_text() == CLEAN

@@ -156,22 +156,37 @@ def status(connect: Connect, wait: float, camera: str, as_json: bool) -> int:
 
 
 @click.command()
-@click.argument("source", type=click.Path(exists=True, path_type=Path))
+@click.argument("sources", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--group", default="", metavar="REGEX", help="Report by what this matches in each person or path.")
+@click.option("--scores", type=options.FILE, metavar="FILE.csv", help="Also write each probe's scores.")
 @click.option("--report", type=options.FILE, metavar="FILE.html", help="Also write plots and the worst mistakes.")
 @options.cropped
 @options.as_json
 @engine_options
-def evaluate(source: Path, report: Path | None, as_json: bool, models: Path | None, **settings: Any) -> None:
+def evaluate(
+    sources: tuple[Path, ...],
+    group: str,
+    scores: Path | None,
+    report: Path | None,
+    as_json: bool,
+    models: Path | None,
+    **settings: Any,
+) -> None:
     """Measure accuracy on a PROTOCOL.csv, or by cross-validation on a FOLDER with a subfolder for each person.
 
-    It needs no server, and leaves the live gallery alone.
+    Several are pooled, each with its own gallery. It needs no server, and leaves the live gallery alone.
     """
     from facequorum.server import evaluation
     from facequorum.server.models.hub import find_models
 
-    if report and not report.parent.is_dir():
-        raise click.BadParameter(f"There is no folder {report.parent}.", param_hint="--report")
-    protocols = evaluation.read_protocols(source)
+    for option, file in {"--report": report, "--scores": scores}.items():
+        if file and not file.parent.is_dir():
+            raise click.BadParameter(f"There is no folder {file.parent}.", param_hint=option)
+        if file and file.exists() and any(map(file.samefile, sources)):
+            raise click.BadParameter(f"{file} is a protocol, and would be overwritten.", param_hint=option)
+    if report and scores and report.resolve() == scores.resolve():
+        raise click.UsageError("--report and --scores need a file each.")
+    protocols = evaluation.read_protocols(*sources, group=group)
     run = evaluation.run(protocols, find_models(models), progress=progress, **settings)
     summary = evaluation.summarise(run)
     for problem in run.problems:
@@ -180,8 +195,13 @@ def evaluate(source: Path, report: Path | None, as_json: bool, models: Path | No
         emit(summary)
     else:
         table(*evaluation.tabulate(summary), title=evaluation.headline(summary))
+        if summary["groups"]:
+            table(*evaluation.tabulate_groups(summary), title="\n" + evaluation.GROUPS_TITLE)
+    if scores:
+        evaluation.write_scores(run, scores)
     if report:
-        report.write_text(evaluation.html_report(source.name, run, summary), encoding="utf-8")
+        title = ", ".join(source.name for source in sources)
+        report.write_text(evaluation.html_report(title, run, summary), encoding="utf-8")
 
 
 @click.group("models")

@@ -1,8 +1,23 @@
 """Measuring accuracy: `facequorum evaluate`."""
 
-from .metrics import headline, summarise, tabulate
+from .metrics import GROUPS_TITLE, headline, summarise, tabulate, tabulate_groups
 from .protocols import Protocol, Row, read_protocols
 from .report import html_report
-from .runner import Run, run
+from .runner import Evaluator, Run, run
+from .scores import write_scores
 
-__all__ = ["Protocol", "Row", "Run", "headline", "html_report", "read_protocols", "run", "summarise", "tabulate"]
+__all__ = [
+    "GROUPS_TITLE",
+    "Evaluator",
+    "Protocol",
+    "Row",
+    "Run",
+    "headline",
+    "html_report",
+    "read_protocols",
+    "run",
+    "summarise",
+    "tabulate",
+    "tabulate_groups",
+    "write_scores",
+]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from more_itertools import map_reduce
 from scipy import stats
 from sklearn.metrics import average_precision_score, roc_curve
 
@@ -16,6 +17,7 @@ OPEN_SET_RATE = 0.01
 PARTIAL_AREA = 0.2
 RESAMPLES = 1000
 _LOWEST = -1e6
+GROUPS_TITLE = "The committee by group: percent, 95% interval and count."
 COLUMNS = {
     "rank1": "Rank-1",
     "open_set": "Open-set",
@@ -53,6 +55,17 @@ class Outcomes:
             "misnamed": _mean((~right & named)[probe]),
             "strangers_named": _mean(named[~probe]),
         }
+
+    def counts(self) -> dict[str, list[int]]:
+        """Each identification figure as so many, of so many."""
+        totals = {key: int(self._counted(key).sum()) for key in self.identification()}
+        rates = {key: rate for key, rate in self.identification().items() if rate is not None}
+        return {key: [round(rate * totals[key]), totals[key]] for key, rate in rates.items()}
+
+    def figures(self) -> dict[str, Any]:
+        """The identification figures, with their counts and intervals."""
+        sizes = {"probes": int(self.probe.sum()), "strangers": int((~self.probe).sum())}
+        return self.identification() | sizes | {"counts": self.counts()} | self.intervals()
 
     def claims(self) -> tuple[Array, Array]:
         """Whether each claim is true, and its score."""
@@ -94,10 +107,32 @@ class Outcomes:
         intervals = {}
         for key, rate in self.identification().items():
             if rate is not None:
-                counted = ~self.probe if key == "strangers_named" else self.probe
-                low, high = _exact_interval(rate, _effective_size(rate, values[key], self.people[counted]))
-                intervals[key] = [min(low, bootstrap[key][0]), max(high, bootstrap[key][1])]
+                intervals[key] = _interval(rate, values[key], self.people[self._counted(key)])
         return {"intervals": intervals, "bootstrap_intervals": bootstrap}
+
+    def false_accepts(self, rate: float) -> dict[str, Any]:
+        """That figure, with its count and its interval, which resamples the people who made the claims."""
+        true, scores = self.claims()
+        accepted = scores[~true] >= -np.log10(rate)
+        if (share := _mean(accepted)) is None:
+            return {"false_accepts": None}
+        people = np.repeat(self.people, [len(opinion.false_claims) for opinion in self.opinions])
+        claimant = np.unique(people, return_inverse=True)[1]
+        hits, claims = np.bincount(claimant, accepted), np.bincount(claimant)
+        draws = np.random.default_rng(0).integers(len(claims), size=(RESAMPLES, len(claims)))
+        return {
+            "false_accepts": share,
+            "counts": {"false_accepts": [int(accepted.sum()), len(accepted)]},
+            "intervals": {"false_accepts": _interval(share, hits[draws].sum(1) / claims[draws].sum(1), people)},
+        }
+
+    def _counted(self, key: str) -> Array:
+        return ~self.probe if key == "strangers_named" else self.probe
+
+
+def _interval(rate: float, resampled: Sequence[float], people: Array) -> list[float]:
+    low, high = _exact_interval(rate, _effective_size(rate, resampled, people))
+    return [min(low, float(np.quantile(resampled, 0.025))), max(high, float(np.quantile(resampled, 0.975)))]
 
 
 def _effective_size(rate: float, resampled: Sequence[float], people: Array) -> float:
@@ -131,32 +166,36 @@ def summarise(run: Run) -> dict[str, Any]:
         watched = {case.row for case in run.tracks}
         for name, cases in {"frames": [c for c in run.cases if c.row in watched], "tracks": run.tracks}.items():
             videos[name] = Outcomes(cases, "committee").identification() | {"count": len(cases)}
+    summary = committee.figures() | videos | {"groups": by_group(run.cases)}
     if len(outcomes) == 1:
-        return committee.identification() | videos | {"probes": int(committee.probe.sum())} | committee.intervals()
+        return summary
 
-    def group(prefix: str) -> dict[str, Any]:
+    def under(prefix: str) -> dict[str, Any]:
         return {name.removeprefix(prefix): found for name, found in figures.items() if name.startswith(prefix)}
 
     def any_expert(succeeds: Callable[[Outcomes], Array]) -> float | None:
-        return _mean(np.any([succeeds(outcomes[f"experts/{e}"]) for e in group("experts/")], axis=0)[committee.probe])
+        return _mean(np.any([succeeds(outcomes[f"experts/{e}"]) for e in under("experts/")], axis=0)[committee.probe])
 
     oracle = {"rank1": any_expert(lambda o: o.right)}
     oracle["open_set"] = None if committee.probe.all() else any_expert(Outcomes.above_strangers)
     return (
         figures["committee"]
-        | videos
+        | summary
         | {
-            "probes": int(committee.probe.sum()),
-            "strangers": int((~committee.probe).sum()),
             "faces_missed": sum(case.decision is None for case in run.cases),
-            **committee.intervals(),
-            "gates": group("gates/"),
+            "gates": under("gates/"),
             "average": figures["average"],
-            "experts": group("experts/"),
+            "experts": under("experts/"),
             "oracle": oracle,
             "liveness": "not_checked",
         }
     )
+
+
+def by_group(cases: Sequence[ProbeResult]) -> dict[str, dict[str, Any]]:
+    """The committee's figures in each group, if there are groups. Rows that have none are under the empty name."""
+    groups = map_reduce(cases, lambda case: case.row.group)
+    return {name: Outcomes(groups[name], "committee").figures() for name in sorted(groups)} if any(groups) else {}
 
 
 def headline(summary: dict[str, Any]) -> str:
@@ -178,6 +217,28 @@ def tabulate(summary: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
     return ["", *COLUMNS.values()], [
         [name, *(percent(found.get(key)) for key in COLUMNS)] for name, found in rows.items()
     ]
+
+
+def tabulate_groups(summary: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
+    keys = ("rank1", "named", "strangers_named")
+    return ["Group", *(COLUMNS[key] for key in keys)], [
+        [name or "(no group)", *(with_count(found, key) for key in keys)] for name, found in summary["groups"].items()
+    ]
+
+
+def with_interval(figures: dict[str, Any], key: str, digits: int = 1) -> str:
+    """As "97.0 (91.5 to 99.4)", where the figure has an interval."""
+    low, high = figures.get("intervals", {}).get(key, (None, None))
+    bounds = "" if low is None else f" ({percent(low, digits)} to {percent(high, digits)})"
+    return percent(figures[key], digits) + bounds
+
+
+def with_count(figures: dict[str, Any], key: str, digits: int = 1) -> str:
+    """As "97.0 (91.5 to 99.4), 97 of 100"."""
+    if figures[key] is None:
+        return percent(None)
+    hits, total = figures["counts"][key]
+    return f"{with_interval(figures, key, digits)}, {hits} of {total}"
 
 
 def percent(fraction: float | None, digits: int = 1) -> str:

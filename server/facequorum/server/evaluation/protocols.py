@@ -2,6 +2,8 @@
 
 import csv
 import io
+import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,16 +23,37 @@ class Row:
     role: str
     person: str
     path: Path
+    group: str = ""
+    """The user's own label, by which figures are also reported. The engine never sees it."""
+    protocol: str = ""
+    """Which file or fold the row is from."""
 
 
 Protocol = list[Row]
 
 
-def read_protocols(source: Path) -> list[Protocol]:
-    return _cross_validation(source) if source.is_dir() else [_read_csv(source)]
+def read_protocols(*sources: Path, group: str = "") -> list[Protocol]:
+    """`group` is a regular expression that finds a row's group in its person or path, if no column gives one."""
+    try:
+        pattern = re.compile(group) if group else None
+    except re.error as error:
+        raise ServiceError(Code.INVALID_REQUEST, f"The group's regular expression is not valid: {error}.") from None
+    protocols = []
+    for source in {source.resolve(): source for source in sources}.values():
+        protocols += _cross_validation(source, pattern) if source.is_dir() else [_read_csv(source, pattern)]
+    if group and not any(row.group for rows in protocols for row in rows if row.role in ("probe", "stranger")):
+        raise ServiceError(Code.INVALID_REQUEST, "The group's regular expression matches no probe or stranger.")
+    return protocols
 
 
-def _read_csv(path: Path) -> Protocol:
+def _group(pattern: re.Pattern[str] | None, person: str, path: str) -> str:
+    """What the first parentheses match, or with none, the whole match."""
+    if pattern and (match := pattern.search(person) or pattern.search(path)):
+        return match[min(pattern.groups, 1)] or ""
+    return ""
+
+
+def _read_csv(path: Path, pattern: re.Pattern[str] | None) -> Protocol:
     def refuse(problem: str) -> ServiceError:
         return ServiceError(Code.INVALID_REQUEST, f"{path}: {problem}")
 
@@ -52,11 +75,12 @@ def _read_csv(path: Path) -> Protocol:
         role, person, picture = (record.get(column, "") for column in COLUMNS)
         if (role := role.lower()) not in ROLES:
             raise refuse(f"line {line} has the role {role!r}. The roles are {', '.join(ROLES)}.")
-        if not (file := path.parent / picture.replace("\\", "/")).is_file():
+        if not (file := path.parent / (relative := picture.replace("\\", "/"))).is_file():
             raise refuse(f"line {line} names {picture!r}, which is not a file.")
         if role in ("enroll", "probe") and not person:
             raise refuse(f"line {line} names no person.")
-        rows.append(Row(role, clean_name(person, may_be_empty=True), file))
+        group = unicodedata.normalize("NFC", record.get("group") or _group(pattern, person, relative))
+        rows.append(Row(role, clean_name(person, may_be_empty=True), file, group, str(path)))
     enrolled = {row.person for row in rows if row.role == "enroll"}
     for (line, _), row in zip(records, rows, strict=True):
         if row.role == ("stranger" if row.person in enrolled else "probe"):
@@ -67,7 +91,7 @@ def _read_csv(path: Path) -> Protocol:
     return rows
 
 
-def _cross_validation(folder: Path) -> list[Protocol]:
+def _cross_validation(folder: Path, pattern: re.Pattern[str] | None) -> list[Protocol]:
     """Each person is a stranger in one fold. Each of their photos is a probe in one of the others."""
     people = {clean_name(name): photos for name, photos in people_in(folder).items() if name}
     if len(people) < 2 or all(len(photos) < 2 for photos in people.values()):
@@ -80,5 +104,6 @@ def _cross_validation(folder: Path) -> list[Protocol]:
             for index, photo in enumerate(photos):
                 held_out = len(photos) > 1 and index % (FOLDS - 1) == turn - 1
                 role = "stranger" if turn == 0 else "probe" if held_out else "enroll"
-                folds[(number + turn) % FOLDS].append(Row(role, person, photo))
+                fold, group = (number + turn) % FOLDS, _group(pattern, person, photo.relative_to(folder).as_posix())
+                folds[fold].append(Row(role, person, photo, group, f"{folder}, fold {fold + 1}"))
     return [rows for rows in folds if any(row.role != "enroll" for row in rows)]

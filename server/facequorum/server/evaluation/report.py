@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.metrics import roc_curve
 
-from .metrics import Outcomes, headline, tabulate
+from .metrics import GROUPS_TITLE, Outcomes, headline, tabulate, tabulate_groups
 from .runner import Run
 from .scorers import ProbeResult
 
@@ -25,8 +25,7 @@ figure { display: inline-block; width: 256px; margin: 0 1rem 1rem 0; vertical-al
 
 
 def html_report(title: str, run: Run, summary: dict[str, Any]) -> str:
-    headers, rows = tabulate(summary)
-    table = _row("th", headers) + "".join(_row("td", row) for row in rows)
+    groups = f"<p>{GROUPS_TITLE}</p>{_table(*tabulate_groups(summary))}" if summary["groups"] else ""
     seen = [case for case in run.cases if case.decision is not None]
     seen.sort(key=lambda case: -case.opinions["committee"].score)
     wrong = [case for case in seen if case.row.role == "stranger" or case.opinions["committee"].best != case.row.person]
@@ -36,7 +35,8 @@ def html_report(title: str, run: Run, summary: dict[str, Any]) -> str:
 <title>FaceQuorum: {escape(title)}</title><style>{_STYLE}</style>
 <h1>{escape(title)}</h1>
 <p>{escape(headline(summary))} Liveness was not checked. This page holds faces: share it as you would the photos.</p>
-<table>{table}</table>
+{_table(*tabulate(summary))}
+{groups}
 {_image(_plots(run), "png", "ROC, DET and CMC curves")}
 <h2>Worst mistakes: the highest scores for a wrong person</h2>
 {"".join(_figure(case, case.opinions["committee"].best, run) for case in wrong[:MISTAKES]) or "None."}
@@ -44,6 +44,10 @@ def html_report(title: str, run: Run, summary: dict[str, Any]) -> str:
 {"".join(_figure(case, case.row.person, run) for case in missed[:MISTAKES]) or "None."}
 </html>
 """
+
+
+def _table(headers: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
+    return "<table>" + _row("th", headers) + "".join(_row("td", row) for row in rows) + "</table>"
 
 
 def _row(tag: str, cells: Iterable[str]) -> str:

@@ -1,14 +1,14 @@
 """Protocols through the engine, on a scratch store."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from more_itertools import sliced
+from more_itertools import map_reduce, sliced
 
 from facequorum import vision
 from facequorum.common.errors import Code
@@ -24,12 +24,16 @@ from ..models.manifest import Models
 from ..progress import Progress, silent
 from ..recognition.requests import NewSample, Policy, Probe
 from ..search.pool import LocalPool
-from ..training.cache import CachedExpert
+from ..training.cache import CachedExpert, FeatureCache
 from .protocols import Protocol, Row
 from .scorers import GATES, BaselineScorer, CommitteeScorer, ProbeResult, SystemResult
 from .videos import as_sent, decide_video
 
 _BATCH = 32
+_POOLED_PHOTOS, _LONE_PHOTOS = 2048, 128
+"""How many photos are remembered for several protocols, and for one, which needs only its current batch."""
+_FEATURE_BYTES = 384 * 2**10
+"""Room for every expert's features of one face."""
 CAMERA = "evaluation"
 
 
@@ -58,72 +62,106 @@ def run(
     progress: Progress = silent,
     compared: bool = True,
 ) -> Run:
-    """Unless `compared`, only the committee's identifications are measured, which is several times quicker."""
-    made = specs(background, models.embedder)
-    experts = {name: CachedExpert(spec.build()) for name, spec in made.items()}
-    detector, synthetic = vision.open_detector(models.detector), background.synthetic_faces()
-    others = [*(f"gates/{gate}" for gate in GATES), "average", *(f"experts/{expert}" for expert in experts)]
-    result = Run(policy, ["committee", *others * compared])
-
-    def new_pool() -> LocalPool:
-        return LocalPool(made, synthetic, lambda spec: experts[spec.kind.name])
-
-    def read(row: Row) -> Probe | None:
-        try:
-            faces = vision.find_faces(vision.load(row.path), detector, cropped)
-            return Probe.of_face(vision.subject(faces)) if row.role == "enroll" else as_sent(vision.subject(faces[:1]))
-        except vision.PictureError as error:
-            result.complain(row.path, error)
-            return None
-
-    def in_groups(groups: Sequence[Sequence[Row]], description: str) -> Iterator[list[tuple[Row, Probe | None]]]:
-        for rows in progress(groups, description):
-            yield list(zip(rows, threads.map(read, rows), strict=True))
-            for expert in experts.values():
-                expert.clear()
-
-    for protocol in protocols:
-        albums = defaultdict[str, list[Row]](list)
-        for row in protocol:
-            if row.role == "enroll":
-                albums[row.person].append(row)
-        asked = [row for row in protocol if row.role in ("probe", "stranger")]
-        videos = [row for row in asked if row.path.suffix.lower() in SUFFIXES]
-        tests = [row for row in asked if row.path.suffix.lower() not in SUFFIXES]
-        with (
-            scratch_folder() as scratch,
-            closing(Engine(Path(scratch, "db"), new_pool(), background, policy)) as engine,
-            ThreadPoolExecutor(4) as threads,
-        ):
-            for album in in_groups(list(albums.values()), "Enrolling"):
-                _enrol(engine, album, result)
-            if not engine.people():
-                raise ServiceError(Code.INVALID_REQUEST, f"Nobody could be enrolled. {' '.join(result.problems[:1])}")
-            engine.thresholds.refresh()
-            if footage := [row.path for row in protocol if row.role == "calibrate"]:
-                _calibrate(engine, faces_of(footage, detector, cropped, result.complain), result)
-            scorer = (BaselineScorer if compared else CommitteeScorer)(engine, CAMERA)
-            for group in in_groups(list(sliced(tests, _BATCH)), "Testing"):
-                cases = scorer.score([(row, probe) for row, probe in group if probe])
-                result.cases += [next(cases) if probe else ProbeResult(row) for row, probe in group]
-            for row in progress(videos, "Watching"):
-                _watch(row, scorer, engine, detector, result)
-                for expert in experts.values():
-                    expert.clear()
-    result.problems = sorted(set(result.problems))
-    return result
+    remembered = _POOLED_PHOTOS if len(protocols) > 1 else _LONE_PHOTOS
+    return Evaluator(models, background, policy, cropped, remembered).run(protocols, progress, compared)
 
 
-def _watch(row: Row, scorer: CommitteeScorer, engine: Engine, detector: vision.Detector, result: Run) -> None:
+class Evaluator:
+    """It remembers the latest photos' faces and features, so that protocols which share photos share that work."""
+
+    def __init__(
+        self,
+        models: Models,
+        background: Background,
+        policy: Policy,
+        cropped: bool = False,
+        remembered: int = _POOLED_PHOTOS,
+    ) -> None:
+        self._background, self._policy, self._cropped = background, policy, cropped
+        self._specs, features = specs(background, models.embedder), FeatureCache(remembered * _FEATURE_BYTES)
+        self._experts = {name: CachedExpert(spec.build(), features) for name, spec in self._specs.items()}
+        self._detector, self._synthetic = vision.open_detector(models.detector), background.synthetic_faces()
+        self._probe = _reader(self._detector, cropped, remembered)
+
+    def run(
+        self, protocols: Sequence[Protocol], progress: Progress = silent, compared: bool = True, frames: bool = True
+    ) -> Run:
+        """Each protocol has a gallery of its own, and their results are pooled.
+
+        Unless `compared`, only the committee's identifications are measured, which is several times quicker. Without
+        `frames`, a video is decided only as a whole.
+        """
+        others = [*(f"gates/{gate}" for gate in GATES), "average", *(f"experts/{expert}" for expert in self._experts)]
+        result = Run(self._policy, ["committee", *others * compared])
+        for protocol in protocols:
+            asked = [row for row in protocol if row.role in ("probe", "stranger")]
+            videos = [row for row in asked if row.path.suffix.lower() in SUFFIXES]
+            photos = [row for row in asked if row.path.suffix.lower() not in SUFFIXES]
+            pool = LocalPool(self._specs, self._synthetic, lambda spec: self._experts[spec.kind.name])
+            with (
+                scratch_folder() as scratch,
+                closing(Engine(Path(scratch, "db"), pool, self._background, self._policy)) as engine,
+            ):
+                self._fill(engine, protocol, progress, result)
+                scorer = (BaselineScorer if compared else CommitteeScorer)(engine, CAMERA)
+                for batch in self._read(progress(list(sliced(photos, _BATCH)), "Testing"), result):
+                    cases = scorer.score([(row, probe) for row, probe in batch if probe])
+                    result.cases += [next(cases) if probe else ProbeResult(row) for row, probe in batch]
+                for row in progress(videos, "Watching"):
+                    faces = _watch(row, engine, self._detector, result)
+                    if frames:
+                        cases = scorer.score([(row, as_sent(face)) for face in faces])
+                        result.cases += list(cases) or [ProbeResult(row)]
+        result.problems = sorted(set(result.problems))
+        return result
+
+    def _fill(self, engine: Engine, protocol: Protocol, progress: Progress, result: Run) -> None:
+        albums = map_reduce((row for row in protocol if row.role == "enroll"), lambda row: row.person)
+        for album in self._read(progress(list(albums.values()), "Enrolling"), result):
+            _enrol(engine, album, result)
+        if not engine.people():
+            cause = " ".join(result.problems[-1:])
+            raise ServiceError(Code.INVALID_REQUEST, f"Nobody could be enrolled. {cause}")
+        engine.thresholds.refresh()
+        if footage := [row.path for row in protocol if row.role == "calibrate"]:
+            _calibrate(engine, faces_of(footage, self._detector, self._cropped, result.complain), result)
+
+    def _read(self, batches: Iterable[Sequence[Row]], result: Run) -> Iterator[list[tuple[Row, Probe | None]]]:
+        def read(row: Row) -> Probe | None:
+            try:
+                return self._probe(row.path.resolve(), row.role == "enroll")
+            except vision.PictureError as error:
+                result.complain(row.path, error)
+                return None
+
+        with ThreadPoolExecutor(4) as threads:
+            for rows in batches:
+                yield list(zip(rows, threads.map(read, rows), strict=True))
+
+
+def _reader(detector: vision.Detector, cropped: bool, remembered: int) -> Callable[[Path, bool], Probe]:
+    @lru_cache(remembered)
+    def faces(path: Path) -> list[vision.Face]:
+        return vision.find_faces(vision.load(path), detector, cropped)
+
+    @lru_cache(remembered)
+    def probe(path: Path, to_enrol: bool) -> Probe:
+        return Probe.of_face(vision.subject(faces(path))) if to_enrol else as_sent(vision.subject(faces(path)[:1]))
+
+    return probe
+
+
+def _watch(row: Row, engine: Engine, detector: vision.Detector, result: Run) -> list[vision.Face]:
+    """Records the video's decision, and gives its track's faces."""
     try:
         faces, decision = decide_video(row.path, engine, detector, CAMERA)
     except vision.PictureError as error:
         faces, decision = [], None
         result.complain(row.path, error)
-    result.cases += list(scorer.score([(row, face) for face in faces])) or [ProbeResult(row)]
     best = decision.candidates[0] if decision else pb.Candidate(score=-np.inf)
     opinion = SystemResult(best.name, best.score, decision is not None and decision.HasField("person"))
     result.tracks.append(ProbeResult(row, decision, {"committee": opinion}))
+    return faces
 
 
 def _calibrate(engine: Engine, footage: Iterator[tuple[int, vision.Face]], result: Run) -> None:

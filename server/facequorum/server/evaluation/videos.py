@@ -19,7 +19,7 @@ MAX_FRAMES = 100
 
 def decide_video(
     path: Path, engine: Engine, detector: vision.Detector, camera: str
-) -> tuple[list[Probe], pb.Decision | None]:
+) -> tuple[list[vision.Face], pb.Decision | None]:
     """The faces of the track seen longest, and its decision."""
     tracker, tracks = Tracker(detector), dict[int, list[tuple[float, Sighting]]]()
     for frame in Source(str(path)).frames():
@@ -36,7 +36,7 @@ def decide_video(
             fusion.add(answer.polls[0], answer.terms, engine.fusion.network, time, sighting.quality)
         if decision := fusion.verdict(time, sighting is track[-1][1], tracker.pace.interval):
             break
-    return [as_sent(sighting.face) for _, sighting in track[:: len(track) // MAX_FRAMES + 1]], decision
+    return [sighting.face for _, sighting in track[:: len(track) // MAX_FRAMES + 1]], decision
 
 
 def as_sent(face: vision.Face) -> Probe:
