@@ -11,7 +11,8 @@ from facequorum.experts import Embedding
 from facequorum.experts.descriptors import unit
 from facequorum.experts.methods import embedding
 from facequorum.experts.methods.prelu import has_prelu, replace_prelu
-from facequorum.vision.geometry import FIVE_POINTS
+from facequorum.experts.methods.realignment import realignment
+from facequorum.vision.geometry import FIVE_POINTS, Similarity, mirror
 from facequorum.vision.runtime import open_session
 
 
@@ -48,6 +49,43 @@ def test_sface_gives_the_features_that_opencv_gets_from_it(models_folder, models
     for face in (face for faces in training_faces for face in faces[::4]):
         expected = unit(theirs.feature(theirs.alignCrop(np.ascontiguousarray(face.crop[..., ::-1]), row))[0])
         np.testing.assert_allclose(expert.embed(face.crop), expected, atol=1e-3)
+
+
+@pytest.fixture(scope="module")
+def fronts_and_profiles(shared, models):
+    detector, people = vision.open_detector(models.detector), sorted(shared.glob("data/london/*/"))[:8]
+
+    def face(path):
+        return vision.assess(vision.find_faces(vision.load(path), detector)[0].crop)
+
+    fronts = [face(person / "neutral_front.jpg") for person in people]
+    sides = ["left", "right"] * 4
+    return fronts, [face(person / f"smiling_{side}_profile.jpg") for person, side in zip(people, sides, strict=True)]
+
+
+def test_realigning_brings_a_profile_nearer_to_its_frontal_photo(models, fronts_and_profiles, monkeypatch):
+    expert, (fronts, profiles) = Embedding(models.embedder.arrays()), fronts_and_profiles
+    enrolled = expert.glance(fronts)
+
+    def leads():
+        """For each of the two views, by how much the right person's cosine exceeds everyone's."""
+        first = expert.glance(profiles)
+        cosines = [view @ enrolled.T for view in (first, expert.look_again(profiles, 0 * first))]
+        return np.array([each.diagonal().mean() - each.mean() for each in cosines])
+
+    realigned = leads()
+    monkeypatch.setattr(embedding, "realignment", lambda landmarks: Similarity(1))
+    assert (realigned > leads() + 0.02).all()
+
+
+def test_realigning_treats_left_and_right_alike(fronts_and_profiles):
+    for face in fronts_and_profiles[1]:
+        moved, mirrored = (realignment(points)(points) for points in (face.landmarks, mirror(face.landmarks)))
+        np.testing.assert_allclose(mirror(moved), mirrored, atol=1e-3)
+
+
+def test_a_frontal_face_is_not_realigned(fronts_and_profiles):
+    assert all(realignment(face.landmarks) == Similarity(1) for face in fronts_and_profiles[0])
 
 
 def test_a_quantised_copy_that_is_used_agrees_on_real_faces(standin_models, background, training_faces):

@@ -21,6 +21,7 @@ from facequorum.vision.runtime import open_session
 from ..base import Arrays, Expert, Stage
 from ..descriptors import unit
 from .quantising import quantised
+from .realignment import realignment
 
 log = logging.getLogger(__name__)
 
@@ -72,6 +73,7 @@ class Embedding(Expert):
     """
 
     name = "embedding"
+    version = 2
     pose_models = pretrained = True
     cost = 50.0
     stage = Stage.FIRST
@@ -107,10 +109,11 @@ class Embedding(Expert):
             self._session = int8
 
     def glance(self, faces: Sequence[Portrait]) -> Array:
-        return np.stack([self.embed(face.crop) for face in faces])
+        return np.stack([self.embed(warp(face.crop, realignment(face.landmarks))) for face in faces])
 
     def look_again(self, faces: Sequence[Portrait], glanced: Array) -> Array:
-        return unit(glanced + np.stack([self.embed(cv2.flip(warp(face.crop, _ZOOM), 1)) for face in faces]))
+        closer = (warp(face.crop, realignment(face.landmarks).then(_ZOOM)) for face in faces)
+        return unit(glanced + np.stack([self.embed(cv2.flip(crop, 1)) for crop in closer]))
 
     def describe(self, faces: Sequence[Portrait]) -> Array:
         return self.look_again(faces, self.glance(faces))
