@@ -6,11 +6,13 @@ Its gallery stays in .demo, for the console.
 import os
 import shutil
 import sys
+import textwrap
 from pathlib import Path
 
 import filelock
 from PIL import Image
 
+from facequorum.cli.feedback import show_feedback
 from facequorum.cli.output import say, table
 from facequorum.cli.recognition import LIVENESS
 from facequorum.client import Client, FaceQuorumError
@@ -19,6 +21,7 @@ from tools.testkit.datasets import orl_people
 from tools.testkit.processes import Server
 
 MAX_PEOPLE, MAX_STRANGERS = 12, 4
+WIDTH = 100
 HOME = Path(__file__).resolve().parents[1] / ".demo"
 
 
@@ -46,8 +49,7 @@ def enrol(client: Client, people: dict[str, list[Path]]) -> list[tuple[str | Non
 
 
 def show(client: Client, trials: list[tuple[str | None, Path]]) -> None:
-    experts = [expert.name for expert in client.status().experts]
-    rows, right = [], 0
+    rows, right, ballots = [], 0, []
     for truth, photo in trials:
         try:
             faces = client.identify(photo, camera="demo", all_votes=True)
@@ -58,15 +60,19 @@ def show(client: Client, trials: list[tuple[str | None, Path]]) -> None:
             rows.append([truth or "stranger", "unknown" if faces else "no face"])
             continue
         face = faces[0]
-        votes = [f"{vote.name} {vote.confidence:.0%}" if (vote := face.votes.get(e)) else "" for e in experts]
+        best = face.candidates[0].name
+        agreeing = sum(vote.name == best for vote in face.votes.values())
+        votes = [best, f"{agreeing} of {len(face.votes)}"]
+        ballots = ballots or [[e, v.name, f"{v.confidence:.0%}", f"{v.weight:.0%}"] for e, v in face.votes.items()]
         rows.append([truth or "stranger", face.name or "unknown", f"{face.score:.1f}", *votes])
         right += face.name == truth
         client.feedback(face.decision_id, truth, stranger=truth is None)
-    table(["Truth", "Committee", "Score", *experts], rows)
+    table(["Truth", "Committee", "Score", "Nearest", "Experts agree"], rows, width=WIDTH)
     say(f"\nThe committee was right on {right} of {len(rows)} photos. A name needs a score of 2.")
-    say("Each expert's column has its nearest person, and its confidence. " + LIVENESS)
-    trust = ", ".join(f"{expert.name} {expert.trust:.2f}" for expert in client.status(camera="demo").experts)
-    say(f"Gave feedback on each decision. The camera's trust in the experts is now: {trust}.")
+    say(LIVENESS)
+    table(["Expert", "Nearest", "Confidence", "Weight"], ballots, "\nEach expert's vote on the first face:", WIDTH)
+    say("\nGave feedback on each decision. `facequorum status` now shows:")
+    show_feedback(client.status().feedback)
 
 
 def clear_home() -> None:
@@ -101,7 +107,7 @@ def main() -> None:
     models = ["--models", os.environ["FACEQUORUM_MODELS"]] if "FACEQUORUM_MODELS" in os.environ else []
     with Server(HOME, *models) as server, server.client() as client:
         for note in client.status().notes:
-            say(note)
+            say(textwrap.fill(note, WIDTH))
         say(f"Enrolling {len(known)} people from one photo each, and leaving {len(names) - len(known)} as strangers.")
         say("" if folder else "The faces are from the ORL database, by AT&T Laboratories Cambridge.\n")
         trials = enrol(client, {name: people[name] for name in known})

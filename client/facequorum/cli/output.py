@@ -50,7 +50,10 @@ def announce(text: str, log_format: str) -> None:
         say(text)
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
+def table(
+    headers: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None, width: int = 1000
+) -> None:
+    """Cells are folded to fit the terminal, and `width`."""
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
@@ -62,7 +65,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], title: str |
     grid = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
         grid.add_row(*(Text(plain(cell)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 1000).print(grid)
+    Console(width=min(Console().width, width) if sys.stdout.isatty() else width).print(grid)
 
 
 def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
