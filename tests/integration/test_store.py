@@ -12,11 +12,13 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from facequorum.committee.feedback import WINDOW, FeedbackRecord
 from facequorum.server.errors import ServiceError
+from facequorum.server.gateway.services.status import StatusService
 from facequorum.server.recognition.enrolment import EnrolmentRequest
 from facequorum.server.recognition.requests import NewSample
 from facequorum.server.search import index as gallery_index
-from facequorum.server.store import Database, DecisionStore, Key, KeyStore, Scope
+from facequorum.server.store import Database, DecisionStore, Key, KeyStore, Record, Scope
 from facequorum.server.store.backups import back_up, restore
 from facequorum.server.store.calibrations import StoredFace
 from facequorum.server.store.schema import metadata
@@ -108,6 +110,19 @@ def test_a_life_from_enrolment_to_expiry(place, open_engine, probes, monkeypatch
         with engine.database.snapshot() as db:
             assert db.scalar(sa.text("SELECT vacuum_count FROM pg_stat_user_tables WHERE relname = 'samples'")) == 1
     assert deeds(engine) == [("owner", "enrolled"), ("desk", "enrolled"), ("clerk", "exported"), ("server", "expired")]
+
+
+def test_a_flood_of_one_keys_answers_displaces_no_admins_and_shows_what_it_did(place, open_engine):
+    engine = open_engine(place)
+    store, status = DecisionStore(engine.database), StatusService(engine, None, None, None)
+    KeyStore(engine.database).put(Key("id", "kiosk", 1, 0, b""))
+    for number, key_id in enumerate(["", "revoked", *["id"] * (WINDOW + 1)]):
+        answer = FeedbackRecord(time.time(), {}, {"convnet": 1, "egm": -1} if key_id else {}, False)
+        store.put_feedback(Record(str(number), 0, "door", key_id, "", "", False, b""), answer, None, key_id)
+    shown = [(each.key_name, each.answers, set(each.lowered_trust)) for each in status._feedback(None)]
+    assert shown == [("", 1, set()), ("kiosk", WINDOW, {"egm"})]
+    assert engine.trust("door", "id")["egm"] < engine.trust("door", "other")["egm"] == 1
+    assert (engine.feedback_cache.reset("door"), engine.trust("door", "id")["egm"]) == (WINDOW + 2, 1)
 
 
 def test_the_journal_is_emptied_once_another_program_stops_reading(tmp_path, open_engine, probes):
