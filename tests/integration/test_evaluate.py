@@ -100,6 +100,7 @@ def test_scores_are_safe_in_a_spreadsheet(tmp_path):
     found = [[row[column] for column in ("protocol", "person", "group", "best", "score")] for row in rows]
     assert found == [[*[safe] * 4, -1.5] for safe in texts.values()]
     assert (missed["score"], missed["reason"]) == ("", "no_face")
+    assert evaluation.may_replace(tmp_path / "scores.csv")
 
 
 def test_figures_by_hand(tmp_path):
@@ -220,6 +221,6 @@ def test_a_group_comes_from_its_column_or_else_the_person_or_else_the_path(read)
 
 def test_scores_never_overwrite_a_protocol(server, read, tmp_path):
     read(CLEAN)
-    done = server.run("evaluate", tmp_path / "protocol.csv", "--scores", tmp_path / "x/../protocol.csv")
+    done = server.run("evaluate", "--scores", tmp_path / "protocol.csv", tmp_path / "x")
     assert (done.returncode, "overwritten" in done.stderr) == (2, True)
     assert (tmp_path / "protocol.csv").read_text() == CLEAN

@@ -184,6 +184,8 @@ def evaluate(
             raise click.BadParameter(f"There is no folder {file.parent}.", param_hint=option)
         if file and file.exists() and any(map(file.samefile, sources)):
             raise click.BadParameter(f"{file} is a protocol, and would be overwritten.", param_hint=option)
+    if scores and not evaluation.may_replace(scores):
+        raise click.BadParameter(f"{scores} holds something else, which would be overwritten.", param_hint="--scores")
     if report and scores and report.resolve() == scores.resolve():
         raise click.UsageError("--report and --scores need a file each.")
     protocols = evaluation.read_protocols(*sources, group=group)

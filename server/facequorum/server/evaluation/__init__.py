@@ -4,7 +4,7 @@ from .metrics import GROUPS_TITLE, headline, summarise, tabulate, tabulate_group
 from .protocols import Protocol, Row, read_protocols
 from .report import html_report
 from .runner import Evaluator, Run, run
-from .scores import write_scores
+from .scores import may_replace, write_scores
 
 __all__ = [
     "GROUPS_TITLE",
@@ -14,6 +14,7 @@ __all__ = [
     "Run",
     "headline",
     "html_report",
+    "may_replace",
     "read_protocols",
     "run",
     "summarise",

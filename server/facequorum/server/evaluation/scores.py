@@ -16,6 +16,15 @@ _FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[\s\"]*[-=+@\uff0d\uff1d\uff0b\uf
 """Where a spreadsheet could see the start of a formula, even one that splits lines at semicolons or tabs."""
 
 
+def may_replace(file: Path) -> bool:
+    """Whether nothing but earlier scores would be lost. `--scores *.csv` must not cost a protocol."""
+    if not file.is_file():
+        return True
+    with file.open(encoding="utf-8-sig", errors="replace") as stream:
+        start = stream.read(200).replace('"', "")
+    return not start or start.startswith(",".join(_COLUMNS))
+
+
 def write_scores(run: Run, file: Path) -> None:
     """The file starts with a byte order mark, by which Excel knows UTF-8."""
     experts = [system for system in run.systems if system.startswith("experts/")]
