@@ -18,7 +18,6 @@ from tools.testkit.processes import Postgres, Server
 
 SECONDS = 40
 SIZES = (5, 200)
-"""In the first, each change is followed at once by new thresholds. In the second, measuring them takes seconds."""
 BATCH = 16
 
 
@@ -56,7 +55,6 @@ def measure(title, writer, reader):
         writer.enroll_all(stills[:size])
         known = [(row.person, row.path) for row in rows if row.role == "probe" and row.person in dict(stills[:size])]
         photos = [each for pair in zip(cycle(known), [(None, p) for p in strangers[:200]]) for each in pair]
-        time.sleep(10)  # for the thresholds to be measured
         (quiet, _), stop = read(reader, photos, SECONDS / 4), threading.Event()
         with ThreadPoolExecutor(1) as pool:
             writing = pool.submit(write, writer, [path for _, path in stills[max(SIZES) :]], stop)

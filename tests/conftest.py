@@ -93,9 +93,7 @@ def open_engine(tmp_path, background, build_expert):
     with ExitStack() as stack:
 
         def open_engine(store="db", embedder=None, wrap=lambda expert: expert, awaited=(), **policy):
-            pool = FaultyPool(
-                specs(background, embedder), background.synthetic_faces(), lambda s: wrap(build_expert(s))
-            )
+            pool = FaultyPool(specs(background, embedder), background.population, lambda s: wrap(build_expert(s)))
             place = store if str(store).startswith("postgresql:") else tmp_path / store
             return stack.enter_context(closing(LocalEngine(place, pool, background, Policy(**policy), awaited)))
 

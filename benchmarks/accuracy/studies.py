@@ -158,7 +158,7 @@ def feedback_curves(kind):
     """By gate, the rank-1 error on half of Yale B's side-lit probes as feedback arrives on the other half."""
     background, chosen, detector = Background.load(), models_of(kind), vision.open_detector(b"")
     made = specs(background, chosen.embedder)
-    pool = LocalPool(made, background.synthetic_faces(), lambda spec: CachedExpert(spec.build()))
+    pool = LocalPool(made, background.population, lambda spec: CachedExpert(spec.build()))
 
     def face(row):
         found = vision.find_faces(vision.load(row.path), detector, cropped=True)
@@ -182,7 +182,6 @@ def feedback_curves(kind):
     ):
         for row in (row for row in rows if row.role == "enroll"):
             engine.enroll(row.person, [NewSample.of(face(row), b"still")], force=True)
-        engine.thresholds.refresh()
         for start, end in zip((0, *FEEDBACK_STEPS), FEEDBACK_STEPS, strict=False):
             for (person, _), decision in zip(taught[start:end], decide(taught[start:end], 0), strict=True):
                 engine.feedback(decision.decision_id, person)

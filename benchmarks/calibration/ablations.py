@@ -12,14 +12,15 @@ from facequorum.experts import Background, Embedding, specs
 from facequorum.experts.adaptation.domains import Domain, find_domains
 from facequorum.experts.adaptation.pose_models import PoseModels
 from facequorum.experts.adaptation.synthesis import Synthesiser
-from facequorum.experts.matching.matcher import CameraModel
-from facequorum.experts.matching.normalisation import fit_normaliser
-from facequorum.experts.matching.templates import make_templates
+from facequorum.experts.matching.cameras import CameraModel
+from facequorum.experts.matching.references import SLOW_COHORT
+from facequorum.experts.matching.templates import describe, make_templates
+from facequorum.server.search.conditions import conditions_of, enrolled_conditions
 from facequorum.server.search.fusion import FusionModel
 from facequorum.server.search.index import GalleryIndex
 from facequorum.server.search.pool import LocalPool
 from facequorum.server.search.scores import ScoreTable
-from facequorum.server.search.search import Search, conditions_of
+from facequorum.server.search.search import Search
 from facequorum.server.training.cache import CachedExpert
 from facequorum.v1 import committee_pb2 as pb
 from facequorum.vision.head import Head
@@ -75,7 +76,7 @@ class Experiment:
         self.experts = {name: CachedExpert(spec.build()) for name, spec in self.specs.items()}
         self.fusion, self.synthetic_faces = (
             FusionModel.unpack(self.background.sections["committee"]),
-            self.background.synthetic_faces(),
+            self.background.population.clear_faces,
         )
         self.albums, self.load, self.adapted = cache(self.albums), cache(self.load), cache(self.adapted)
 
@@ -100,16 +101,17 @@ class Experiment:
         if camera and expert.pose_models:
             expert = PoseModels(expert, domains) if poses else _Pooled(expert)
             expert.pose_models = False  # or opening a profile would wrap it again
-        pool = LocalPool({name: self.specs[name]}, self.synthetic_faces, lambda _: expert)
+        # The key differs from the plain expert's, whose reference features are cached.
+        spec = replace(self.specs[name], enrolment=({"variant": np.array([camera, clusters, poses, adapts])},))
+        pool = LocalPool({name: spec}, self.background.population, lambda _: expert)
         templates = make_templates(expert, albums if synthesis else list(self.gallery.values()))
-        people = {person: {name: template} for person, template in zip(self.gallery, templates, strict=True)}
-        index = GalleryIndex.empty(pool, len(self.synthetic_faces)).upsert(people)
+        bare = {person: {name: template} for person, template in zip(self.gallery, templates, strict=True)}
+        stored = {p: {name: np.append(own[name], enrolled_conditions(self.gallery[p]))} for p, own in bare.items()}
+        index = GalleryIndex.empty(pool).upsert(stored)
         if camera and cohort:
-            normaliser = fit_normaliser(expert, self.synthetic_faces, self.strangers)
-            pool.open_profile(name, _PROFILE, CameraModel(domains, {}, normaliser))
-            pool.upsert(index.by_entry(people, [name]), _PROFILE)
-        else:
-            pool.add_to_cohort({index.entries[person]: stills[0] for person, stills in self.gallery.items()})
+            strangers = describe(expert, self.strangers[: None if expert.scans else SLOW_COHORT])
+            pool.open_profile(name, _PROFILE, CameraModel(domains, {}, {"strangers": strangers}))
+            pool.upsert(index.by_entry(bare, [name]), _PROFILE)
         return index
 
     def search(self, indexes, profile):
@@ -121,10 +123,9 @@ class Experiment:
 
     def figures(self, table: ScoreTable, experts):
         """How many probes come first, how many of those are above 99% of strangers, and how many probes there are."""
-        terms = pb.Terms(
-            gate=pb.GATE_KIND_NETWORK if len(experts) > 1 else pb.GATE_KIND_STATIC, weights=[1] * len(experts)
-        )
-        merged = self.fusion.merge(terms, experts, table)[0]
+        own = table.of(experts)
+        terms = pb.Terms(gate=pb.GATE_KIND_NETWORK, weights=self.fusion.weights(pb.GATE_KIND_NETWORK, own).tolist())
+        merged = self.fusion.fuse(terms, own).scores
         is_probe, best = np.array([row.role == "probe" for row, _ in self.asked]), merged.max(1)
         right = is_probe & (
             table.people[np.arange(len(best)), merged.argmax(1)] == [row.person for row, _ in self.asked]

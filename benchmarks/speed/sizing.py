@@ -27,7 +27,6 @@ def enrol(server, gallery, home):
             (own / "still.jpg").symlink_to(gallery[person])
         rate = len(people) / timed(server.run, "enroll", home / people[0])[0]
         rows.append([f"`enroll`, a folder of {len(people)} more people", f"{rate:.0f} photos a second"])
-    time.sleep(4)  # for the thresholds to be measured
     return rows
 
 
@@ -88,7 +87,6 @@ def growth(server, photos, newcomers):
         ready, _ = timed(server.start)
         try:
             with server.client() as client:
-                time.sleep(5)  # for the thresholds to be measured
                 asking = np.median([timed(client.identify, photo)[0] for photo in photos])
                 enrolling = np.median([timed(client.enroll, f"{people} {n}", next(newcomers))[0] for n in range(9)])
             time.sleep(4)

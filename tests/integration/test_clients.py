@@ -44,6 +44,7 @@ def random_votes(rng):
     experts = rng.permutation([*GATE.experts, "new", "newer"])[: rng.integers(1, 6)].tolist()
     terms = pb.Terms(gate=int(rng.integers(1, 4)), weights=rng.uniform(0.1, 1, len(experts)).tolist())
     terms.location, terms.decade, terms.false_alarm_rate = rng.normal(), rng.uniform(0.5, 3), rng.choice([0.1, 0.01])
+    terms.lowest_measured_rate = rng.choice([0, 0.005, 0.05])
     votes, people = VoteResponse(terms=terms), rng.integers(1, 8)
     for face in range(rng.integers(1, 4)):
         poll = votes.polls.add(decision_id=str(face), box={"x": face}, conditions=rng.normal(0, 2, 2).tolist())

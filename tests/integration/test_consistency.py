@@ -15,7 +15,6 @@ from facequorum.server.errors import ServiceError
 from facequorum.server.gateway.recent_faces import RecentFaces
 from facequorum.server.gateway.services.console import ConsoleService
 from facequorum.server.recognition import gallery as gallery_module
-from facequorum.server.recognition import thresholds
 from facequorum.server.recognition.requests import RecognitionRequest
 from facequorum.server.search.pool import Failure
 from facequorum.server.store import DecisionStore, Scope
@@ -90,27 +89,22 @@ def test_a_request_id_is_for_one_change(place, open_engine, probes):
     assert kept == {hashlib.sha256(own).hexdigest() for own in (b"r", b"u")}
 
 
-def test_votes_and_renames_go_on_while_thresholds_are_measured(open_engine, probes, elsewhere, monkeypatch):
-    monkeypatch.setattr(thresholds, "SMALL_GALLERY", 0)
+def test_votes_and_renames_go_on_during_a_background_search(open_engine, probes, elsewhere):
     engine, face = enrol(open_engine(), probes, "s1", "s5", "s6", "s40"), probes["s5"][0]
-    published = engine.gallery.snapshot.impostors
-    with stuck(engine, elsewhere, "score", engine.thresholds.refresh):
+    with stuck(
+        engine, elsewhere, "scan", lambda: engine.recogniser.top_matches(engine.gallery.read(), [face.portrait])
+    ):
         elsewhere(engine.update, "s5", {"name": "Ana"}).result(PATIENCE)
         assert elsewhere(engine.names, [face], all_votes=True).result(PATIENCE) == ["Ana"]
-        assert engine.gallery.snapshot.impostors is published
-    assert engine.gallery.snapshot.impostors.full.gallery_size == 4 > published.full.gallery_size
 
 
-def test_a_gallery_that_has_outgrown_its_thresholds_is_stricter_meanwhile(open_engine, probes, monkeypatch):
-    engine, request = (
-        enrol(open_engine(), probes, "s1", "s5", "s6"),
-        RecognitionRequest(probes["s5"][:1], all_votes=True),
-    )
-    before = engine.vote([request])[0].terms
-    monkeypatch.setattr(engine.thresholds, "refresh_if_urgent", lambda: None)
+def test_a_gallery_is_stricter_as_soon_as_it_has_grown(open_engine, probes):
+    engine, faces = enrol(open_engine(), probes, "s1", "s5", "s6"), probes["s5"][2:6]
+    before = engine.decide(faces, all_votes=True)
     enrol(engine, probes, *[name for name in probes if name not in ("s1", "s5", "s6")][:9])
-    after = engine.vote([request])[0].terms
-    assert 10 ** ((after.location - before.location) / before.decade) == pytest.approx(12 / 3, rel=0.001)
+    for earlier, later in zip(before, engine.decide(faces, all_votes=True), strict=True):
+        assert later.person.name == "s5"
+        assert later.person.score < earlier.person.score
 
 
 def test_a_gateway_follows_while_another_has_the_writer_lock(place, open_engine, probes, elsewhere):
@@ -202,7 +196,6 @@ def test_an_awaited_expert_is_missing_and_then_joins_as_if_it_had_been_there(ope
         assert [(d.person.name, d.missing_experts) for d in engine.decide(probes["s5"][:1])] == [("s5", ["embedding"])]
         step()
         engine.load_replica(engine.pool)
-    engine.thresholds.refresh()
     fresh = open_engine(embedder=models.embedder)
     for ours, theirs in zip(engine.decide(faces), fresh.decide(faces), strict=True):
         assert (ours.missing_experts, [v.expert for v in ours.votes]) == ([], [v.expert for v in theirs.votes])

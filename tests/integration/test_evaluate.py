@@ -78,7 +78,7 @@ def test_pooled_protocols_align_and_describe_a_shared_photo_once(orl, background
 
 
 def test_a_full_feature_cache_drops_the_oldest_and_changes_no_answer(background):
-    expert, faces = specs(background, None)["eigenface"].build(), background.synthetic_faces()[:3]
+    expert, faces = specs(background, None)["eigenface"].build(), background.population.clear_faces[:3]
     cached = CachedExpert(expert, FeatureCache(max_bytes=1))
     assert cached.describe([*faces, faces[0]]) == pytest.approx(expert.describe([*faces, faces[0]]), abs=1e-4)
     cache = FeatureCache(max_bytes=16)

@@ -151,7 +151,7 @@ def write_old_style_embedder(path):
 def test_an_old_style_embedder_with_its_own_mean_and_scale(tmp_path, background):
     weights = write_old_style_embedder(tmp_path / "e.onnx")
     (tmp_path / "models.toml").write_text("\ufeff" + MANIFEST, newline="\r\n")
-    expert, faces = Embedding(read_folder(tmp_path).embedder.arrays()), background.synthetic_faces()[:3]
+    expert, faces = Embedding(read_folder(tmp_path).embedder.arrays()), background.population.clear_faces[:3]
     expected = (faces[0].crop[8:120, 8:120].transpose(2, 0, 1).ravel() - 127.5) @ weights
     np.testing.assert_allclose(expert.embed(faces[0].crop), expected / np.linalg.norm(expected), atol=1e-4)
     assert expert.describe(faces).shape == (3, 8)
@@ -161,8 +161,7 @@ def test_an_old_style_embedder_with_its_own_mean_and_scale(tmp_path, background)
     ("manifest", "cause"),
     [
         (MANIFEST + "treshold = 1\n", "unknown key 'treshold'"),
-        (MANIFEST.replace("0.4", '"0.4"'), "impostor_cosine"),
-        (MANIFEST.replace("0.4", "40"), "between -1 and 1"),
+        (MANIFEST.replace("127.5", '"127.5"'), "needs 'mean', as a number"),
         (MANIFEST.replace("e.onnx", "absent.onnx"), "absent.onnx"),
         (MANIFEST.replace("e.onnx", "junk.onnx"), "Cannot use"),
         ('[detector]\nfile = "e.onnx"', "must be YuNet"),

@@ -17,7 +17,6 @@ from facequorum.server.errors import ServiceError
 from facequorum.server.gateway.services.status import StatusService
 from facequorum.server.recognition.enrolment import EnrolmentRequest
 from facequorum.server.recognition.requests import NewSample
-from facequorum.server.search import index as gallery_index
 from facequorum.server.store import Database, DecisionStore, Key, KeyStore, Record, Scope
 from facequorum.server.store.backups import back_up, restore
 from facequorum.server.store.calibrations import StoredFace
@@ -196,21 +195,19 @@ def test_a_backup_moves_a_store_to_postgresql_and_carries_who_was_forgotten(post
         assert restore(moved, tmp_path / "older", True).left_out == 1
 
 
-def test_a_gateway_that_has_missed_many_changes_catches_up(postgres, open_engine, probes, monkeypatch):
-    monkeypatch.setattr(gallery_index, "COHORT", 2)
+def test_a_gateway_that_has_missed_many_changes_catches_up(postgres, open_engine, probes):
     busy, idle = map(open_engine, [postgres.new_database()] * 2)
     people = list(probes)[:7]
     for name in people[:6]:
         busy.add(name, probes[name][:1])
     faces = [probes[name][0] for name in people]
     assert idle.names(faces) == [*people[:6], ""]
-    for name in people[:3]:  # the whole cohort, and the next in line
+    for name in people[:3]:
         busy.forget(name)
     for old, new in [(people[3], "spare"), (people[4], people[3]), ("spare", people[4])]:
         busy.update(old, {"name": new})
     busy.add(people[0], faces[6:])
     assert idle.names(faces) == ["", "", "", people[4], people[3], people[5], people[0]]
     assert idle.find(people[3]) == busy.find(people[3])
-    idle.thresholds.refresh()
     scores = [[d.candidates[0].score for d in each.decide(faces)] for each in (idle, busy)]
     assert scores[0] == pytest.approx(scores[1], abs=0.01)

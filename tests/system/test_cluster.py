@@ -133,7 +133,7 @@ def test_each_gateway_answers_at_once_for_what_the_other_did(cluster, people, or
         (ours,), (theirs,) = one.identify(photo), two.identify(photo)
         return (ours.name, ours.score) == (theirs.name, pytest.approx(theirs.score, abs=0.01))
 
-    wait_for(lambda: agree(people["s5"][4]))  # each measures its own thresholds, a moment after the other's change
+    wait_for(lambda: agree(people["s5"][4]))
     assert all(agree(photos[4]) for photos in people.values())
     one.enroll("Late", orl["s40"][:3])
     (face,) = two.identify(photo)

@@ -18,7 +18,8 @@ from facequorum.server.cluster.throttle import Throttle
 from tools.testkit.processes import wait_for
 from tools.testkit.sleepy_expert import Sleepy
 
-faces = Background.load().synthetic_faces()[:30]
+population = Background.load().population.first(60)
+faces = population.faces(0, 30)
 with ray_session(None) as cluster:
     import ray
     from facequorum.server.cluster.controller import ReplicaController
@@ -26,7 +27,7 @@ with ray_session(None) as cluster:
 
     limit = Throttle(lambda: 2)
     router = ReplicaRouter({"sleepy": ExpertSpec(Sleepy, {"network": np.ones(200_000_000, np.uint8)})}, 60, limit)
-    ReplicaController(router, cluster, faces, Scaler(Scaling.parse("3", ["sleepy"]), ["sleepy"])).wait_until_up()
+    ReplicaController(router, cluster, population, Scaler(Scaling.parse("3", ["sleepy"]), ["sleepy"])).wait_until_up()
     assert len(router.serving("sleepy")) == 3
     wait_for(lambda: ray.available_resources().get("object_store_memory", 0) > 0.9 * OBJECT_STORE_BYTES)
     print("The replicas hold nothing in the object store.")
@@ -37,7 +38,7 @@ with ray_session(None) as cluster:
     enrolment = threading.Thread(target=router.make_templates, args=[["sleepy"], [faces * 100]], daemon=True)
     enrolment.start()
     wait_for(lambda: router.serving("sleepy")[0].calls)
-    assert router.scan({"sleepy": None}, faces[:1], Query(0), False, False)["sleepy"].scores.shape == (1, 30)
+    assert router.scan({"sleepy": None}, faces[:1], Query(0), False, False)["sleepy"].likeness.shape == (1, 60)
     assert enrolment.is_alive()
     print("A search is answered during a long enrolment.")
     router.end(router.serving("sleepy")[0])

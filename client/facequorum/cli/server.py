@@ -239,8 +239,17 @@ def background() -> None:
     help="A folder of tight faces.",
 )
 @click.option("--output", "-o", type=options.FILE, default="background.npz", show_default=True)
-@models_folder
-def train(folders: tuple[Path], cropped: tuple[Path], output: Path, models: Path | None) -> None:
+@setting(
+    "--models",
+    multiple=True,
+    type=options.FOLDER,
+    metavar="DIR",
+    help="A folder with models.toml. Repeat it for several.",
+)
+@click.option(
+    "--group", default="", metavar="REGEX", help="Finds in a subfolder's name a group who look broadly alike."
+)
+def train(folders: tuple[Path], cropped: tuple[Path], output: Path, models: tuple[Path], group: str) -> None:
     """Fit a background model on FOLDERS, each with a subfolder for each person, for `serve --background`."""
     from facequorum.server.models.hub import find_models
     from facequorum.server.training import train_background
@@ -249,7 +258,7 @@ def train(folders: tuple[Path], cropped: tuple[Path], output: Path, models: Path
         raise click.BadParameter(f"There is no folder {output.parent}.", param_hint="--output")
     start_logging()
     sources = [(folder, False) for folder in folders] + [(folder, True) for folder in cropped]
-    train_background(sources, find_models(models), progress).save(output)
+    train_background(sources, [find_models(each) for each in models or [None]], progress, group).save(output)
     say(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB)")
 
 

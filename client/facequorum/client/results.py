@@ -43,6 +43,8 @@ class Decision:
     votes: dict[str, Vote]
     missing_experts: list[str]
     liveness: str
+    extrapolated: bool = False
+    """Whether the threshold's false-alarm rate is lower than any that was measured."""
 
     @property
     def match(self) -> bool:
@@ -65,6 +67,7 @@ class Decision:
             {v.expert: Vote(v.choice.name or None, round(v.confidence, 4), round(v.weight, 4)) for v in decision.votes},
             list(decision.missing_experts),
             _word(committee_pb2.Liveness, decision.liveness),
+            decision.extrapolated,
         )
 
 

@@ -1,4 +1,4 @@
-"""Ballots, gates, thresholds and the vote, in NumPy alone."""
+"""Gates, feedback and the vote, in NumPy alone."""
 
 from .gates import GatingNetwork
 from .merge import decide

@@ -15,14 +15,6 @@ CLEAR_LEAD = 0.3
 """The lead that the best candidate needs over another who also passes the threshold."""
 
 
-def ballots(experts: Sequence[str], scores: Array) -> list[pb.Ballot]:
-    """A confidence is the best candidate's softmax share, against the others and against "nobody" at a score of 1."""
-    best = scores.max(1)
-    odds = np.exp(2 * (scores - best[:, None])).sum(1) + np.exp(2 * np.minimum(1 - best, 20))
-    rows = zip(experts, scores.tolist(), scores.argmax(1).tolist(), (1 / odds).tolist(), strict=True)
-    return [pb.Ballot(expert=e, scores=row, result=result, confidence=sure) for e, row, result, sure in rows]
-
-
 def weigh(terms: pb.Terms, network: GatingNetwork, experts: Sequence[str], conditions: Array, scores: Array) -> Array:
     """Polls x experts, for scores of polls x experts x candidates."""
     is_gated = terms.gate == pb.GATE_KIND_NETWORK
@@ -61,6 +53,7 @@ def decide_one(poll: pb.Poll, terms: pb.Terms, network: GatingNetwork) -> tuple[
         threshold=-math.log10(terms.false_alarm_rate),
         liveness=pb.LIVENESS_NOT_CHECKED,
         missing_experts=terms.missing_experts,
+        extrapolated=terms.false_alarm_rate < terms.lowest_measured_rate,
     )
     if not poll.candidates:
         return decision, []
@@ -80,6 +73,7 @@ def decide_one(poll: pb.Poll, terms: pb.Terms, network: GatingNetwork) -> tuple[
     best = decision.candidates[0]
     if best.false_alarm_rate and not verifying:
         decision.threshold = -math.log10(best.false_alarm_rate)
+        decision.extrapolated = best.false_alarm_rate < terms.lowest_measured_rate
     if poll.veto or best.score < decision.threshold:
         return decision, scores
     rival = max(scores[: ranked[0]] + scores[ranked[0] + 1 :], default=-math.inf)

@@ -60,21 +60,14 @@ class Expert(ABC):
     """Whether `enroll` is also given faces that were synthesised from the real ones."""
     pose_models: ClassVar[bool] = False
     """Whether, on a calibrated camera, each person has a template for each of the camera's domains."""
-    impostor_score: float | None = None
-    """The score that about one pair of different people in a thousand exceeds, if known."""
     cost: ClassVar[float] = 5.0
     """Roughly how many milliseconds `describe` takes on one face. Long work is cut into short steps by it."""
     stage: ClassVar[Stage] = Stage.LAST
     """When it is asked. An expert that the gating network was not trained with is asked at every stage."""
     shortlist_weight: ClassVar[float] = 1.0
     """How much its scores count when the experts that scan choose the shortlist."""
-    same_camera_margin: ClassVar[float] = 1.9
-    """How much higher, in normalised units, it may score strangers who share a camera and a room with the gallery.
-    Ours were measured on Yale B's training people, with experts that were fitted on LFW alone."""
     pretrained: ClassVar[bool] = False
-    """Whether it is a network from the operator's models folder. Committees with and without one are tuned apart."""
-    confuses_look_alikes: ClassVar[bool] = False
-    """Whether it scores people of one broad appearance highly. Thresholds allow for that if nothing is `pretrained`."""
+    """Whether it is a network from the operator's models folder. Such a one is measured when it starts."""
     same_person_score: ClassVar[float | None] = None
     """The score above which two faces from one camera are taken to be one person, when grouping unlabelled footage."""
 

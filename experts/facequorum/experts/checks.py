@@ -10,12 +10,12 @@ from facequorum.vision.degrade import shrink
 from .adaptation.domains import find_domains
 from .background.model import Background
 from .base import Arrays, Expert
+from .matching.cameras import fit_camera, for_camera
 from .matching.index import ABSENT, Entry, Query
-from .matching.matcher import CameraModel, Matcher, Probes, for_camera
-from .matching.normalisation import fit_normaliser
+from .matching.matcher import Matcher
 from .matching.templates import make_templates
 
-_SYNTHETIC = 40
+_REFERENCES = 40
 _GENERAL, _CAMERA = Query(1), Query(1, "camera")
 
 
@@ -28,7 +28,7 @@ def check_expert(kind: type[Expert], model: Arrays | None = None) -> None:
     rules = _Rules(kind, background.sections.get(kind.name, {}) if model is None else model, background)
     for rule in (
         *(rules.traits, rules.templates, rules.small_galleries, rules.batches, rules.order, rules.forgetting),
-        *(rules.blanks, rules.two_steps, rules.scanning, rules.cohort, rules.calibration),
+        *(rules.blanks, rules.two_steps, rules.scanning, rules.calibration),
     ):
         try:
             rule()
@@ -41,22 +41,21 @@ class _Rules:
 
     def __init__(self, kind: type[Expert], model: Arrays, background: Background) -> None:
         self._kind, self._model, self._background = kind, model, background
-        faces, self._rng = background.synthetic_faces(), np.random.default_rng(0)
-        self._synthetic = faces[:_SYNTHETIC]
-        self._people = [[face, assess(shrink(face.crop, self._rng))] for face in faces[-3:]]
+        self._population, self._rng = background.population.first(_REFERENCES), np.random.default_rng(0)
+        self._people = [[face, assess(shrink(face.crop, self._rng))] for face in background.population.clear_faces[-3:]]
         self._probes = [assess(shrink(own[0].crop, self._rng, 70)) for own in self._people]
-        self._entries = [Entry(_SYNTHETIC + number, 1) for number in range(len(self._people))]
+        self._entries = [Entry(number, 1) for number in range(len(self._people))]
 
     def _matcher(self, people: Sequence[Sequence[Portrait]] = ()) -> Matcher:
-        matcher = Matcher(self._kind(self._model), self._synthetic)
+        matcher = Matcher(self._kind(self._model), self._population)
         for entry, faces in zip(self._entries, people, strict=False):
             matcher.upsert({entry: matcher.make_templates([faces])[0]})
-            matcher.add_to_cohort({entry: faces[0]})
         return matcher
 
-    def _scores(self, matcher: Matcher, people: int, probes: Probes = (), query: Query = _GENERAL) -> Array:
+    def _scores(self, matcher: Matcher, people: int, probes: Sequence[Portrait] = (), query: Query = _GENERAL) -> Array:
         probes = probes or self._probes
-        return matcher.score(probes, np.tile(np.arange(_SYNTHETIC + people), (len(probes), 1)), query)
+        slots, cohorts = (np.tile(np.arange(count), (len(probes), 1)) for count in (people, _REFERENCES))
+        return matcher.score(probes, slots, cohorts, query)
 
     def traits(self) -> None:
         """Its cost and shortlist weight are positive, and it does not both compete and scan."""
@@ -71,10 +70,10 @@ class _Rules:
         _same(np.stack(first), np.stack(again))
 
     def small_galleries(self) -> None:
-        """Galleries of 0, 1 and 2 people work, and each person's own face scores highest."""
-        for size in range(3):
-            scores = self._scores(self._matcher([faces[:1] for faces in self._people[:size]]), size)
-            _require(scores[:size].argmax(1).tolist() == list(range(_SYNTHETIC, _SYNTHETIC + size)))
+        """Galleries of 1 and 2 people work, and each person's own face scores highest, and above the references."""
+        for size in (1, 2):
+            scores = self._scores(self._matcher([faces[:1] for faces in self._people[:size]]), size)[:size]
+            _require(scores.argmax(1).tolist() == list(range(size)) and (scores.diagonal() > 0).all())
 
     def batches(self) -> None:
         """A face scores the same alone as in a batch."""
@@ -84,7 +83,7 @@ class _Rules:
     def order(self) -> None:
         """The order of people, and of a person's photos, changes nothing."""
         backwards = self._scores(self._matcher(self._people[::-1]), 3)
-        _same(self._scores(self._matcher(self._people), 3)[:, _SYNTHETIC:], backwards[:, : _SYNTHETIC - 1 : -1])
+        _same(self._scores(self._matcher(self._people), 3), backwards[:, ::-1])
         _same(*self._matcher().make_templates([self._people[0], self._people[0][::-1]]))
 
     def forgetting(self) -> None:
@@ -111,29 +110,23 @@ class _Rules:
         if self._kind.scans:
             matcher = self._matcher(self._people)
             first = matcher.scan(self._probes, _GENERAL, glance=True)
-            _require(first.scores[:, _SYNTHETIC:].argmax(1).tolist() == [0, 1, 2])
+            _require(first.scores.argmax(1).tolist() == [0, 1, 2])
             full = matcher.scan(self._probes, _GENERAL, glanced=first.features)
             _same(full.scores, self._scores(matcher, 3))
             last = np.tile(full.slots[:, -2:], (len(self._probes), 1))
             _same(matcher.rescore(full.features, full.cohort_means, last, _GENERAL), full.scores[:, -2:])
-            _require(matcher.similarity(self._probes).argmax(1).tolist() == [0, 1, 2])
-
-    def cohort(self) -> None:
-        """An enrolled face can be scored as a stranger to everyone else."""
-        scores = self._scores(self._matcher(self._people), 3, self._entries)[:, _SYNTHETIC:]
-        _require(((scores == ABSENT) == np.eye(3)).all())
+            _require(matcher.cross_scores(self._probes).scores.argmax(1).tolist() == [0, 1, 2])
 
     def calibration(self) -> None:
         """Once adapted to a camera, it gives each person's own face their highest score."""
         expert, matcher = self._kind(self._model), self._matcher(self._people)
-        footage = self._background.synthetic_faces()[_SYNTHETIC : 2 * _SYNTHETIC]
+        footage = self._background.population.faces(_REFERENCES, 2 * _REFERENCES)
         strangers = [assess(shrink(face.crop, self._rng, 40), 40) for face in footage]
-        domains, adaptation = find_domains(strangers), expert.adapt(self._synthetic, strangers)
-        adapted = for_camera(expert, adaptation, domains)
-        normaliser = fit_normaliser(adapted, self._synthetic, strangers)
-        matcher.open_profile(_CAMERA.profile, CameraModel(domains, adaptation, normaliser))
+        model = fit_camera(expert, self._population, strangers, find_domains(strangers))
+        adapted = for_camera(expert, model.adaptation, model.domains)
+        matcher.open_profile(_CAMERA.profile, model)
         matcher.upsert(dict(zip(self._entries, make_templates(adapted, self._people), strict=True)), _CAMERA.profile)
-        _require(self._scores(matcher, 3, query=_CAMERA)[:, _SYNTHETIC:].argmax(1).tolist() == [0, 1, 2])
+        _require(self._scores(matcher, 3, query=_CAMERA).argmax(1).tolist() == [0, 1, 2])
         matcher.close_profile(_CAMERA.profile)
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import entry_points
 
+import numpy as np
+
 from facequorum.vision import refiner
 
 from .background.model import Background
@@ -34,8 +36,8 @@ class ExpertSpec:
 
     kind: type[Expert]
     model: Arrays
-    synthesis: tuple[Arrays, ...] = ()
-    """The arrays from which its synthetic faces are made, if it enrols any."""
+    enrolment: tuple[Arrays, ...] = ()
+    """The arrays by which photos are weighted, and from which its synthetic faces are made if it enrols any."""
 
     def build(self) -> Expert:
         return self.kind(self.model)
@@ -44,7 +46,7 @@ class ExpertSpec:
     def key(self) -> str:
         """A hash of everything that a template depends on. A template stored under another key is rebuilt."""
         digest = hashlib.sha256(f"{self.kind.name} {self.kind.version}".encode() + refiner.MODEL.read_bytes())
-        parts = {**self.model, **self.kind.fingerprint()}, *self.synthesis
+        parts = {**self.model, **self.kind.fingerprint()}, *self.enrolment
         for name, array in (item for part in parts for item in sorted(part.items())):
             digest.update(name.encode() + array.tobytes())
         return digest.hexdigest()
@@ -52,7 +54,11 @@ class ExpertSpec:
 
 def specs(background: Background, embedder: Embedder | None = None) -> dict[str, ExpertSpec]:
     """Every installed expert by name, and last the embedding expert if there is an `embedder`."""
-    sections, synthesis = background.sections, (background.head, background.sections.get("domains", {}))
-    kinds = installed_experts()
-    found = {kind.name: ExpertSpec(kind, sections.get(kind.name, {}), synthesis * kind.synthetic) for kind in kinds}
-    return found | ({Embedding.name: ExpertSpec(Embedding, embedder.arrays())} if embedder else {})
+    sections = background.sections
+    synthesis = background.head, sections.get("domains", {}), {"population": np.array(background.population.digest)}
+
+    def spec(kind: type[Expert], model: Arrays) -> ExpertSpec:
+        return ExpertSpec(kind, model, (sections["quality"], *synthesis * kind.synthetic))
+
+    found = {kind.name: spec(kind, sections.get(kind.name, {})) for kind in installed_experts()}
+    return found | ({Embedding.name: spec(Embedding, embedder.arrays())} if embedder else {})

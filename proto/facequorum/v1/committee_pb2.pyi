@@ -111,7 +111,7 @@ class Poll(_message.Message):
     def __init__(self, decision_id: _Optional[str] = ..., box: _Optional[_Union[_face_pb2.Box, _Mapping]] = ..., conditions: _Optional[_Iterable[float]] = ..., candidates: _Optional[_Iterable[_Union[Candidate, _Mapping]]] = ..., ballots: _Optional[_Iterable[_Union[Ballot, _Mapping]]] = ..., veto: _Optional[_Union[Reason, str]] = ..., claim: _Optional[int] = ...) -> None: ...
 
 class Terms(_message.Message):
-    __slots__ = ("gate", "gate_version", "weights", "location", "decade", "false_alarm_rate", "missing_experts")
+    __slots__ = ("gate", "gate_version", "weights", "location", "decade", "false_alarm_rate", "missing_experts", "lowest_measured_rate")
     GATE_FIELD_NUMBER: _ClassVar[int]
     GATE_VERSION_FIELD_NUMBER: _ClassVar[int]
     WEIGHTS_FIELD_NUMBER: _ClassVar[int]
@@ -119,6 +119,7 @@ class Terms(_message.Message):
     DECADE_FIELD_NUMBER: _ClassVar[int]
     FALSE_ALARM_RATE_FIELD_NUMBER: _ClassVar[int]
     MISSING_EXPERTS_FIELD_NUMBER: _ClassVar[int]
+    LOWEST_MEASURED_RATE_FIELD_NUMBER: _ClassVar[int]
     gate: GateKind
     gate_version: str
     weights: _containers.RepeatedScalarFieldContainer[float]
@@ -126,7 +127,8 @@ class Terms(_message.Message):
     decade: float
     false_alarm_rate: float
     missing_experts: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, gate: _Optional[_Union[GateKind, str]] = ..., gate_version: _Optional[str] = ..., weights: _Optional[_Iterable[float]] = ..., location: _Optional[float] = ..., decade: _Optional[float] = ..., false_alarm_rate: _Optional[float] = ..., missing_experts: _Optional[_Iterable[str]] = ...) -> None: ...
+    lowest_measured_rate: float
+    def __init__(self, gate: _Optional[_Union[GateKind, str]] = ..., gate_version: _Optional[str] = ..., weights: _Optional[_Iterable[float]] = ..., location: _Optional[float] = ..., decade: _Optional[float] = ..., false_alarm_rate: _Optional[float] = ..., missing_experts: _Optional[_Iterable[str]] = ..., lowest_measured_rate: _Optional[float] = ...) -> None: ...
 
 class Vote(_message.Message):
     __slots__ = ("expert", "choice", "confidence", "weight")
@@ -141,7 +143,7 @@ class Vote(_message.Message):
     def __init__(self, expert: _Optional[str] = ..., choice: _Optional[_Union[Candidate, _Mapping]] = ..., confidence: _Optional[float] = ..., weight: _Optional[float] = ...) -> None: ...
 
 class Decision(_message.Message):
-    __slots__ = ("decision_id", "box", "person", "reason", "candidates", "threshold", "votes", "liveness", "missing_experts")
+    __slots__ = ("decision_id", "box", "person", "reason", "candidates", "threshold", "votes", "liveness", "missing_experts", "extrapolated")
     DECISION_ID_FIELD_NUMBER: _ClassVar[int]
     BOX_FIELD_NUMBER: _ClassVar[int]
     PERSON_FIELD_NUMBER: _ClassVar[int]
@@ -151,6 +153,7 @@ class Decision(_message.Message):
     VOTES_FIELD_NUMBER: _ClassVar[int]
     LIVENESS_FIELD_NUMBER: _ClassVar[int]
     MISSING_EXPERTS_FIELD_NUMBER: _ClassVar[int]
+    EXTRAPOLATED_FIELD_NUMBER: _ClassVar[int]
     decision_id: str
     box: _face_pb2.Box
     person: Candidate
@@ -160,4 +163,5 @@ class Decision(_message.Message):
     votes: _containers.RepeatedCompositeFieldContainer[Vote]
     liveness: Liveness
     missing_experts: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, decision_id: _Optional[str] = ..., box: _Optional[_Union[_face_pb2.Box, _Mapping]] = ..., person: _Optional[_Union[Candidate, _Mapping]] = ..., reason: _Optional[_Union[Reason, str]] = ..., candidates: _Optional[_Iterable[_Union[Candidate, _Mapping]]] = ..., threshold: _Optional[float] = ..., votes: _Optional[_Iterable[_Union[Vote, _Mapping]]] = ..., liveness: _Optional[_Union[Liveness, str]] = ..., missing_experts: _Optional[_Iterable[str]] = ...) -> None: ...
+    extrapolated: bool
+    def __init__(self, decision_id: _Optional[str] = ..., box: _Optional[_Union[_face_pb2.Box, _Mapping]] = ..., person: _Optional[_Union[Candidate, _Mapping]] = ..., reason: _Optional[_Union[Reason, str]] = ..., candidates: _Optional[_Iterable[_Union[Candidate, _Mapping]]] = ..., threshold: _Optional[float] = ..., votes: _Optional[_Iterable[_Union[Vote, _Mapping]]] = ..., liveness: _Optional[_Union[Liveness, str]] = ..., missing_experts: _Optional[_Iterable[str]] = ..., extrapolated: bool = ...) -> None: ...

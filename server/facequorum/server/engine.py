@@ -21,7 +21,6 @@ from .recognition.feedback import FeedbackCache
 from .recognition.gallery import Gallery
 from .recognition.recogniser import Recogniser
 from .recognition.requests import NewSample, Policy, RecognitionRequest, RecognitionResult
-from .recognition.thresholds import ThresholdRefresher
 from .search.fusion import FusionModel
 from .search.index import GalleryIndex
 from .search.pool import ExpertPool
@@ -61,18 +60,16 @@ class Engine:
         self.policy, self._background = policy, background
         self.fusion = FusionModel.unpack(background.sections["committee"])
         self.database = Database(place)
-        self.gallery = Gallery(self.database, GalleryIndex.empty(pool, len(background.synthetic_faces()), awaited))
+        self.gallery = Gallery(self.database, GalleryIndex.empty(pool, awaited))
         self._decision_store = DecisionStore(self.database)
         self.decisions = DecisionLog(self._decision_store, self.gallery)
         self.feedback_cache = FeedbackCache(self._decision_store)
         self.gallery.on_removed, self.gallery.on_restored = self.decisions.note_removed, self.feedback_cache.invalidate
         self.recogniser = Recogniser(self.fusion, self.feedback_cache, policy)
-        self.thresholds = ThresholdRefresher(self.gallery, self.fusion)
-        self._enroller = Enroller(self.gallery, self.recogniser, self.thresholds, background)
+        self._enroller = Enroller(self.gallery, self.recogniser, background)
         self.calibrations = Calibrations(self.database, self.gallery, self.recogniser, background)
         with suppress(ServiceError):  # an expert that fails is left out, and the supervisor tries again
             self.backfill()
-        self.thresholds.refresh()
 
     @property
     def experts(self) -> list[str]:
@@ -189,4 +186,3 @@ class Engine:
             self.decisions.scrub()
         with suppress(ServiceError):
             self.database.empty_journal()
-        self.thresholds.refresh_if_urgent()

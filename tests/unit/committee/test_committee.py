@@ -6,8 +6,6 @@ from hypothesis import strategies as st
 from facequorum.committee import GatingNetwork, decide
 from facequorum.committee.feedback import HALF_LIFE, MAX_OFFSET, FeedbackStats, learn
 from facequorum.committee.gates import counted_weights, static_weights
-from facequorum.committee.merge import ballots
-from facequorum.committee.thresholds import stranger_tail
 from facequorum.server.search.fusion import FusionModel
 from facequorum.v1 import committee_pb2 as pb
 
@@ -23,7 +21,7 @@ def network(background):
 def poll(*rows, experts="ab", **fields):
     return pb.Poll(
         candidates=[pb.Candidate(person_id=f"p{index}") for index in range(len(rows[0]))],
-        ballots=ballots(experts, np.array(rows, float)),
+        ballots=[pb.Ballot(expert=e, scores=row, result=np.argmax(row)) for e, row in zip(experts, rows, strict=False)],
         conditions=[0] * 9,
         **fields,
     )
@@ -74,28 +72,6 @@ def test_counted_weights_start_static_and_follow_the_counts():
     np.testing.assert_allclose(counted_weights(accuracy, np.zeros(2), np.zeros(2)), static_weights(accuracy))
     assert static_weights(accuracy)[0] > 0.5
     assert counted_weights(accuracy, np.array([5, 45]), np.array([50, 50]))[0] < 0.02
-
-
-@pytest.mark.parametrize(("shift", "stretch"), [(0, 1), (3, 1), (2, 1.7)])
-def test_a_threshold_keeps_its_rate_on_a_shifted_gallery(shift, stretch):
-    rng = np.random.default_rng(0)
-    tails = [
-        stranger_tail(rng.gumbel(size=1500), shift + stretch * rng.gumbel(size=256), same_camera_margin=1)
-        for _ in range(100)
-    ]
-    scores = np.array([(shift + stretch * rng.gumbel(size=20_000) - tail.location) / tail.decade for tail in tails])
-    assert 0.005 < (scores >= 2).mean() <= 0.01
-    assert 0.0005 < (scores >= 3).mean() <= 0.001
-    assert (scores >= 2).mean(1).max() <= 0.02
-
-
-def test_less_evidence_gives_a_higher_threshold():
-    rng = np.random.default_rng(0)
-    background = rng.gumbel(size=5000)
-    locations = [
-        np.mean([stranger_tail(background, rng.gumbel(size=n), 4).location for _ in range(50)]) for n in (0, 3, 10, 100)
-    ]
-    assert locations == sorted(locations, reverse=True)
 
 
 def lessons(count, useless, rng, time=0.0, people=5):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from scipy.special import ndtr
 
-from facequorum.committee.merge import ballots
 from facequorum.committee.track import MAX_LOOKS, TrackFusion
 from facequorum.v1 import committee_pb2 as pb
 
@@ -18,7 +17,7 @@ def inquire(fusion, frames, quality=1.0):
         if fusion.wants(index / 10, quality):
             poll = pb.Poll(
                 candidates=[pb.Candidate(person_id=p) for p in scores],
-                ballots=ballots(["e"], np.array([[*scores.values()]])),
+                ballots=[pb.Ballot(expert="e", scores=scores.values())],
             )
             fusion.add(poll, TERMS, None, index / 10, quality)
             sent += 1
@@ -57,7 +56,7 @@ def test_lingering_strangers_are_named_no_more_often_than_the_rate(correlation):
 
 def test_a_slow_camera_gets_eight_frames_to_show_a_clear_face():
     fusion = TrackFusion()
-    poll = pb.Poll(candidates=[pb.Candidate(person_id="ana")], ballots=ballots(["e"], np.array([[1.0]])))
+    poll = pb.Poll(candidates=[pb.Candidate(person_id="ana")], ballots=[pb.Ballot(expert="e", scores=[1])])
     fusion.add(poll, TERMS, None, time=0, quality=0.2)
     asked = [(12, 0.1), (12, 2), (18, 2)]
     assert [fusion.verdict(time, interval=interval) is None for time, interval in asked] == [False, True, False]

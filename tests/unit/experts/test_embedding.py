@@ -35,7 +35,7 @@ def drift_after_warm_up(embedder, background, groups):
     """For each group of faces, the squared error as a share of the squared distance between different faces."""
     expert = Embedding(embedder.arrays())
     before = [expert.glance(faces) for faces in groups]
-    expert.warm_up(background.synthetic_faces())
+    expert.warm_up(background.population.clear_faces)
     return [
         ((expert.glance(faces) - exact) ** 2).sum(1).mean() / (2 * exact.var(0).sum())
         for faces, exact in zip(groups, before, strict=True)
@@ -44,7 +44,7 @@ def drift_after_warm_up(embedder, background, groups):
 
 def test_sface_gives_the_features_that_opencv_gets_from_it(models_folder, models, background, training_faces):
     expert, theirs = Embedding(models.embedder.arrays()), cv2.FaceRecognizerSF.create(models_folder / "sface.onnx", "")
-    expert.warm_up(background.synthetic_faces())
+    expert.warm_up(background.population.clear_faces)
     row = np.array([[0, 0, 128, 128, *FIVE_POINTS.view(float), 1]], np.float32)
     for face in (face for faces in training_faces for face in faces[::4]):
         expected = unit(theirs.feature(theirs.alignCrop(np.ascontiguousarray(face.crop[..., ::-1]), row))[0])

@@ -13,14 +13,16 @@ from facequorum.experts.descriptors import unit
 from facequorum.experts.matching import index as index_module
 from facequorum.experts.matching.index import Entry, Query, TemplateIndex
 from facequorum.experts.matching.matcher import Matcher
-from facequorum.experts.matching.normalisation import fit_normaliser
+from facequorum.experts.matching.normalisation import ScoreNormaliser
+from facequorum.experts.matching.references import cached_references, describe_population
 from facequorum.experts.registry import ExpertSpec
+from facequorum.server.search.conditions import WIDTH
 from facequorum.server.search.index import GalleryIndex
 from facequorum.server.search.pool import LocalPool
 from facequorum.server.search.search import Search
 from tools.testkit.processes import wait_for
 
-SYNTHETIC = 20
+REFERENCES = 30
 ROWS = unit(np.random.default_rng(0).normal(size=(1500, 16))).astype(np.float32)
 
 
@@ -44,11 +46,30 @@ class Noisy(Lookup):
         return super().compare(features[:, :8], templates[:, :8])
 
 
-def index_of(people, cohort):
-    index = TemplateIndex(expert := Lookup({}), fit_normaliser(expert, range(SYNTHETIC)))
+class Rows:
+    """A reference population of row numbers."""
+
+    clear_faces, digest = range(REFERENCES), "rows"
+
+    def __len__(self):
+        return REFERENCES
+
+    def faces(self, start, stop):
+        return range(start, stop)
+
+    def related(self):
+        return np.eye(REFERENCES, dtype=bool)
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    return tmp_path
+
+
+def index_of(people):
+    index = TemplateIndex(expert := Lookup({}), ScoreNormaliser(expert, describe_population(expert, Rows())))
     index.upsert({Entry(slot, 1): ROWS[slot] for slot in people})
-    for slot in cohort:
-        index.add_to_cohort(Entry(slot, 1), ROWS[slot])
     return index
 
 
@@ -56,40 +77,60 @@ def scan(index):
     return index.scan(ROWS[-3:], Query(version=10**6))
 
 
-@given(st.lists(st.tuples(st.sampled_from(["enrol", "join", "remove"]), st.integers(SYNTHETIC, SYNTHETIC + 12))))
+@given(st.lists(st.tuples(st.booleans(), st.integers(REFERENCES, REFERENCES + 12))))
 def test_after_any_changes_scores_are_those_of_a_new_index(changes):
-    index, people, cohort, entries = index_of((), ()), {}, set(), {}
-    for version, (change, slot) in enumerate(changes, 1):
-        if change == "enrol":
-            entries[slot] = people.setdefault(slot, Entry(slot, version))
-            index.upsert({people[slot]: ROWS[slot]})
-        elif change == "join" and slot in entries:  # perhaps too late: the person may have been removed
-            index.add_to_cohort(entries[slot], ROWS[slot])
-            cohort |= {slot} & people.keys()
-        elif change == "remove" and slot in people:
+    index, people = index_of(()), {}
+    for version, (enrols, slot) in enumerate(changes, 1):
+        if enrols:
+            index.upsert({people.setdefault(slot, Entry(slot, version)): ROWS[slot]})
+        elif slot in people:
             index.remove(people.pop(slot))
-            cohort.discard(slot)
         scan(index)
-    np.testing.assert_allclose(scan(index).scores, scan(index_of(people, cohort)).scores, atol=1e-4)
+    np.testing.assert_allclose(scan(index).scores, scan(index_of(people)).scores, atol=1e-4)
 
 
-@pytest.mark.parametrize(("slot", "share"), [(100, 0.1), (900, 0.0)], ids=["in the cohort", "outside it"])
-def test_forgetting_works_out_few_cohort_means_again(slot, share):
-    index = index_of(range(SYNTHETIC, 1000), range(SYNTHETIC, SYNTHETIC + 256))
+@given(st.sets(st.integers(101, 1400), max_size=60))
+def test_other_people_in_the_gallery_never_raise_a_score(others):
+    assert (scan(index_of([100, *others])).scores[:, 0] <= scan(index_of([100])).scores[:, 0] + 1e-5).all()
+
+
+def test_forgetting_works_out_no_cohort_mean_again():
+    index = index_of(range(REFERENCES, 1000))
 
     def comparisons(work):
         index.expert.compared = 0
         work()
         return index.expert.compared
 
-    from_nothing, usual = comparisons(lambda: scan(index)), comparisons(lambda: scan(index))
-    assert comparisons(lambda: (index.remove(Entry(slot, 1)), scan(index))) <= usual + share * from_nothing
+    assert comparisons(lambda: (index.remove(Entry(100, 1)), scan(index))) <= comparisons(lambda: scan(index))
+
+
+def test_references_are_cached_and_made_again_if_the_file_or_the_expert_is_not_right(cache):
+    class Changed(Lookup):
+        def describe(self, faces):
+            return -super().describe(faces)
+
+    def is_described(kind):
+        references = cached_references(expert := kind({}), Rows(), "key")
+        np.testing.assert_array_equal(references.features, expert.describe(range(REFERENCES)))
+        return expert.compared > 0
+
+    assert [is_described(kind) for kind in (Lookup, Lookup, Changed, Changed)] == [True, False, True, False]
+    (path,) = cache.rglob("*.npz")
+    path.write_bytes(path.read_bytes()[:500])
+    assert [is_described(Changed), is_described(Changed)] == [True, False]
+
+
+def test_an_expert_works_where_nothing_can_be_cached(cache, caplog):
+    (cache / "facequorum").touch()
+    assert len(cached_references(Lookup({}), Rows(), "key").templates) == REFERENCES
+    assert "cannot be cached" in caplog.text
 
 
 def test_a_scan_returns_only_its_best_and_the_shortlist_still_has_true_scores(monkeypatch):
-    pool = LocalPool({kind.name: ExpertSpec(kind, {}) for kind in (Lookup, Noisy)}, range(SYNTHETIC))
-    people = {str(row): dict.fromkeys(pool.specs, ROWS[row]) for row in range(SYNTHETIC, 400)}
-    index, probes = GalleryIndex.empty(pool, SYNTHETIC).upsert(people), [30, 31, 1499]
+    pool = LocalPool({kind.name: ExpertSpec(kind, {}) for kind in (Lookup, Noisy)}, Rows())
+    people = {str(row): dict.fromkeys(pool.specs, np.pad(ROWS[row], (0, WIDTH + 1))) for row in range(REFERENCES, 400)}
+    index, probes = GalleryIndex.empty(pool).upsert(people), [30, 31, 1499]
 
     def search(**options):
         table = Search(index, probes, np.zeros((len(probes), 1)), **options).run(list(pool.specs))
@@ -99,7 +140,7 @@ def test_a_scan_returns_only_its_best_and_the_shortlist_still_has_true_scores(mo
 
     everyone, usual = search(length=len(people)), search()
     monkeypatch.setattr(index_module, "MAX_CANDIDATES", 20)
-    assert pool.scan({"lookup": None}, probes, Query(1), False, False)["lookup"].scores.shape == (3, SYNTHETIC + 20)
+    assert pool.scan({"lookup": None}, probes, Query(1), False, False)["lookup"].scores.shape == (3, 20)
     for found, truth, expected in zip(search(claim="399"), everyone, usual, strict=True):
         assert list(found)[:2] == ["399", next(iter(expected))]
         np.testing.assert_allclose(list(found.values()), [truth[person] for person in found], atol=1e-4)
@@ -117,12 +158,12 @@ def test_a_search_waits_for_only_one_step_of_a_long_enrolment():
             return super().describe(faces)
 
     class Face:
-        domain = 0
+        domain, weight = 0, 1
 
         def __init__(self, row):
             self.row = row
 
-    described, matcher = [], Matcher(Costly({}), range(SYNTHETIC))
+    described, matcher = [], Matcher(Costly({}), Rows())
     enrolment = threading.Thread(target=matcher.make_templates, args=[[[Face(row) for row in range(100, 105)]]])
     enrolment.start()
     wait_for(lambda: described)
@@ -136,6 +177,6 @@ def test_a_wrapper_has_every_trait_of_its_expert():
     class Wrapper(ExpertWrapper):
         describe = Lookup.describe
 
-    traits = {name: object() for name in ("name", "scans", "competes", "synthetic", "cost", "stage", "impostor_score")}
+    traits = {name: object() for name in ("name", "scans", "competes", "synthetic", "cost", "stage", "pretrained")}
     wrapper = Wrapper(type("Odd", (Lookup,), traits)({}))
     assert {name: getattr(wrapper, name) for name in traits} == traits

@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import Lasso
 
-from facequorum.committee.thresholds import camera_tail
 from facequorum.experts.adaptation import transfer
 from facequorum.experts.adaptation.domains import find_domains, pose_likelihoods
 from facequorum.experts.adaptation.pose_models import PoseModels
@@ -17,6 +16,7 @@ from facequorum.experts.adaptation.synthesis import Synthesiser, turned
 from facequorum.experts.descriptors import unit
 from facequorum.experts.methods import hmm, src
 from facequorum.experts.methods.svm import Svm
+from facequorum.server.search.camera_threshold import camera_shift
 from facequorum.vision import assess
 from facequorum.vision.degrade import shrink
 from facequorum.vision.head import Head
@@ -61,7 +61,7 @@ def test_conditions_cluster_by_pose_and_synthesis_imitates_them(head, background
     domains = find_domains(frontal + dim)
     overhead = [domain for domain in domains if domain.pose[0] > 30]
     assert sum(domain.share for domain in overhead) == pytest.approx(2 / 3, abs=0.05)
-    (made,) = Synthesiser(head, overhead[:1], background.synthetic_faces()).synthesise(frontal[:1])
+    (made,) = Synthesiser(head, overhead[:1], background.population.clear_faces).synthesise(frontal[:1])
     assert pose_of(made.landmarks) == pytest.approx(overhead[0].pose, abs=10)
     assert made.crop[44:112, 34:94].mean() < 0.55 * frontal[0].crop[44:112, 34:94].mean()
     assert made.conditions.blur > frontal[0].conditions.blur + 0.3
@@ -71,7 +71,7 @@ def test_conditions_cluster_by_pose_and_synthesis_imitates_them(head, background
 def test_pose_models_recognise_turned_faces_better(head, background, probes, from_the_side):
     side = [face for own in from_the_side.values() for face in own]
     plain, domains = Svm(background.sections["svm"]), find_domains(side)
-    synthesiser = Synthesiser(head, domains, background.synthetic_faces())
+    synthesiser = Synthesiser(head, domains, background.population.clear_faces)
 
     def margin(expert, album):
         templates = np.stack([expert.enroll(expert.describe(album(own[0].portrait))) for own in probes.values()])
@@ -153,10 +153,9 @@ def test_a_cameras_threshold_keeps_its_rate_with_enrolled_people_in_the_footage(
 
     def strangers_named(seed):
         rng = np.random.default_rng(seed)
-        background, later = rng.gumbel(size=2000), rng.gumbel(shift, size=50_000)
-        trial = np.append(rng.gumbel(shift, size=300 - enrolled), rng.uniform(2, 7, enrolled // 2) + shift)
-        tail = camera_tail(background, trial, len(trial), enrolled // 2)
-        return np.mean(later > tail.location + 2 * tail.decade)
+        later, footage = (shift - np.log10(rng.random(count)) for count in (50_000, 300 - enrolled))
+        footage = np.append(footage, rng.uniform(1, 3, enrolled // 2) + shift)
+        return np.mean(later - camera_shift(footage, len(footage), enrolled // 2) > 2)
 
     rates = [strangers_named(seed) for seed in range(20)]
     assert max(rates) <= 0.01

@@ -11,7 +11,6 @@ from facequorum import vision
 from facequorum.experts.matching.matcher import Matcher
 from facequorum.server.recognition.enrolment import EnrolmentRequest
 from facequorum.server.recognition.requests import NewSample, Probe, RecognitionRequest
-from facequorum.server.search import index as gallery_index
 from facequorum.server.training.cache import CachedExpert
 from facequorum.v1 import committee_pb2 as pb
 from tools.testkit.embedders import KINDS, models_of
@@ -66,9 +65,7 @@ def test_gaining_and_losing_the_embedder(filled, open_engine, probes, models):
     assert_same_scores(scores(open_engine(embedder=models.embedder), faces), scores(fresh, faces))
 
 
-@pytest.mark.parametrize("cohort", [4, gallery_index.COHORT])
-def test_forgetting_leaves_no_trace(open_engine, probes, tmp_path, monkeypatch, cohort):
-    monkeypatch.setattr(gallery_index, "COHORT", cohort)
+def test_forgetting_leaves_no_trace(open_engine, probes, tmp_path):
     engine, never = open_engine(), open_engine("never")
     for name in list(probes)[:8]:
         engine.add("Forgotten Person" if name == "s6" else name, probes[name][:3])

@@ -49,6 +49,8 @@ class Portrait:
     """The probability that the crop shows a face."""
     domain: int = 0
     """For a synthetic face, the number of the camera's domain that it imitates, from 1. 0 for a real one."""
+    weight: float = 1.0
+    """How much an enrolled face counts in its person's template, beside their others. It is above 0."""
 
 
 def assess(crop: Array, size: float = FACE_WIDTH) -> Portrait:

@@ -17,6 +17,11 @@ def shrink(crop: Array, rng: np.random.Generator, size: float | None = None) -> 
     return cv2.resize(unpacked, (CROP, CROP), interpolation=cv2.INTER_CUBIC)
 
 
+def defocus(crop: Array, rng: np.random.Generator) -> Array:
+    """A lens that is out of focus, or smudged."""
+    return cv2.GaussianBlur(crop, (0, 0), rng.uniform(1.2, 4.5))
+
+
 def smear(crop: Array, rng: np.random.Generator) -> Array:
     """A face that moved during the exposure, on a noisy sensor."""
     reach = rng.uniform(0.5, 4) * np.exp(1j * rng.normal(0, 0.7))
@@ -66,3 +71,17 @@ def _cover(crop: Array, rng: np.random.Generator, at: tuple[int, int], half: tup
 def drain(crop: Array, rng: np.random.Generator) -> Array:
     """A monochrome camera."""
     return cv2.cvtColor(cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+
+
+def infrared(crop: Array, rng: np.random.Generator) -> Array:
+    """A night camera with its own lamp: grey, with pale smooth skin, and dark beyond the face."""
+    skin = cv2.GaussianBlur(crop[..., 0], (0, 0), rng.uniform(0.5, 1.2)) / np.float32(255)
+    lamp = np.exp(-rng.uniform(0, 1) * (_X**2 + (_Y - 0.15) ** 2))
+    lit = 255 * skin ** rng.uniform(0.45, 0.9) * lamp + rng.normal(0, rng.uniform(0, 5), skin.shape)
+    return cv2.cvtColor(lit.clip(0, 255).astype(np.uint8), cv2.COLOR_GRAY2RGB)
+
+
+def webcam(crop: Array, rng: np.random.Generator) -> Array:
+    """A cheap indoor camera: its own white balance and tone curve, and a soft and noisy picture."""
+    toned = 255 * ((crop / np.float32(255)) * np.exp(rng.normal(-0.1, 0.12, 3))) ** rng.uniform(0.7, 1.5)
+    return shrink(smear(toned.clip(0, 255).astype(np.uint8), rng), rng, rng.uniform(45, 84))

@@ -41,6 +41,7 @@ export function explain(decision) {
     ),
     table(["Expert", "Choice", "Confidence", "Weight"], rows),
     missingExperts.length > 0 && h("p.note", `No answer came from ${missingExperts.join(", ")}.`),
+    decision.extrapolated && h("p.note", "This threshold's error rate is extrapolated: none so low was measured."),
   );
 }
 

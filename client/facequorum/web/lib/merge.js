@@ -33,6 +33,7 @@ function decideOne(poll, terms, gate) {
     votes: [],
     liveness: "LIVENESS_NOT_CHECKED",
     missingExperts: terms.missingExperts,
+    extrapolated: terms.falseAlarmRate < terms.lowestMeasuredRate,
   };
   if (!poll.candidates.length) return decision;
 
@@ -50,7 +51,10 @@ function decideOne(poll, terms, gate) {
     ? [scored[poll.claim]]
     : [...scored].sort((a, b) => b.score - a.score).slice(0, SHOWN);
   const [best] = decision.candidates;
-  if (best.falseAlarmRate && !verifying) decision.threshold = -Math.log10(best.falseAlarmRate);
+  if (best.falseAlarmRate && !verifying) {
+    decision.threshold = -Math.log10(best.falseAlarmRate);
+    decision.extrapolated = best.falseAlarmRate < terms.lowestMeasuredRate;
+  }
   if (vetoed || best.score < decision.threshold) return decision;
 
   const rival = Math.max(...scored.filter((each) => each !== best).map((each) => each.score));

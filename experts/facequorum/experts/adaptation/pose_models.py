@@ -37,7 +37,7 @@ class PoseModels(ExpertWrapper):
     def enroll(self, features: Array) -> Array:
         own, _, synthesised_for = self._split(features)
         if not synthesised_for.any():
-            return np.tile(self._expert.enroll(own), len(self._domains))
+            return self.tiled(self._expert.enroll(own))
         numbers = range(1, len(self._domains) + 1)
         return np.concatenate([self._expert.enroll(own[np.isin(synthesised_for, (0, number))]) for number in numbers])
 
@@ -48,6 +48,15 @@ class PoseModels(ExpertWrapper):
             if len(rows := np.flatnonzero(weight)):
                 scores[rows] += weight[rows, None] * self._expert.compare(own[rows], models)
         return scores
+
+    def tiled(self, templates: Array) -> Array:
+        """The wrapped expert's templates, as ones that are the same in every domain."""
+        return np.tile(templates, len(self._domains))
+
+    def in_every_domain(self, features: Array) -> Array:
+        """The wrapped expert's features, as those of faces that belong to each domain by its share."""
+        tags = np.tile([*(domain.share for domain in self._domains), 0], (len(features), 1))
+        return np.hstack([features, tags], dtype=np.float32, casting="unsafe")
 
     def _tagged(self, features: Array, faces: Sequence[Portrait]) -> Array:
         weights = np.array([pose_likelihoods(face, self._domains) for face in faces])

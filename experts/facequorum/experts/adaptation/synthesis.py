@@ -63,7 +63,7 @@ class Synthesiser:
                 zip(self._domains, self._adjustments, strict=True), 1
             ):
                 crop = _soften(_tone(self._turn(still, bust, domain), gain, contrast, saturation), domain.size, blur)
-                faces.append(replace(assess(crop, domain.size), domain=number))
+                faces.append(replace(assess(crop, domain.size), domain=number, weight=still.weight))
         return faces
 
     def _turn(self, still: Portrait, bust: Bust, domain: Domain) -> Array:

@@ -1,6 +1,7 @@
 """Reads and writes the background model's file: a zip of named NumPy arrays, with no pickles or other code."""
 
 import io
+import logging
 import zipfile
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,12 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from facequorum.vision import Array, Portrait, assess, decode_crop, encode_crop
+from facequorum.vision import Array
 from facequorum.vision.head import Head
 
 from ..adaptation.domains import Domain, unpack_domains
 from ..adaptation.synthesis import Synthesiser
 from ..base import Arrays
+from ..population import Population
+
+log = logging.getLogger(__name__)
 
 SHIPPED = Path(__file__).with_name("background.npz")
 FORMAT = 1
@@ -22,9 +26,9 @@ FORMAT = 1
 @dataclass(frozen=True)
 class Background:
     sections: dict[str, Arrays]
-    """Each expert has a section under its name. The others are `synthetic` (the synthetic faces), `committee` (the
-    gating network), `head` (the morphable model) and `domains` (the conditions to synthesise faces in for a camera that
-    is not calibrated)."""
+    """Each expert has a section under its name. The others are `population` (the reference faces), `committee` (the
+    gating network and the error-rate model), `quality` (how enrolled photos are weighted), `head` (the morphable model)
+    and `domains` (the conditions to synthesise faces in for a camera that is not calibrated)."""
 
     @classmethod
     def load(cls, path: Path = SHIPPED) -> "Background":
@@ -40,6 +44,9 @@ class Background:
                 raise ValueError("an older version wrote it. Run `facequorum background train` again")
         except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
             raise ValueError(f"{path} is not a usable background model: {error}") from error
+        if "population" not in sections:
+            log.warning("%s has no error-rate model, so ours is used. Run `facequorum background train` again.", path)
+            return cls(sections | {name: cls.load().sections[name] for name in ("population", "committee", "quality")})
         return cls(dict(sections))
 
     def save(self, path: Path) -> None:
@@ -64,16 +71,8 @@ class Background:
 
     @cached_property
     def synthesiser(self) -> Synthesiser:
-        return Synthesiser(Head(self.head), self.domains, self.synthetic_faces())
-
-    def synthetic_faces(self) -> list[Portrait]:
-        return self._synthetic_faces
+        return Synthesiser(Head(self.head), self.domains, self.population.clear_faces)
 
     @cached_property
-    def _synthetic_faces(self) -> list[Portrait]:
-        pictures = self.sections["synthetic"]
-        return [assess(decode_crop(pictures[name].tobytes())) for name in sorted(pictures)]
-
-
-def pack_faces(crops: list[Array]) -> Arrays:
-    return {f"{i:04}": np.frombuffer(encode_crop(crop, lossless=False), np.uint8) for i, crop in enumerate(crops)}
+    def population(self) -> Population:
+        return Population(self.sections["population"])

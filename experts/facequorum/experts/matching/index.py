@@ -1,6 +1,6 @@
 """One expert's templates for one camera, and normalised scores against them.
 
-The index knows people only by slot: a row number that the gateway chooses. The first slots hold the synthetic faces.
+The index knows people only by slot: a row number that the gateway chooses.
 """
 
 from collections.abc import Mapping
@@ -11,10 +11,12 @@ import numpy as np
 from facequorum.vision import Array
 
 from ..base import Expert
-from .normalisation import LIMIT, NormaliserState, ScoreNormaliser
+from ..population import CLEAR
+from .normalisation import LIMIT, ScoreNormaliser
+from .references import Measurement
 
 ABSENT = -2 * LIMIT
-"""The score for an empty slot, and for a cohort member's own slot when their face is scored as a stranger's."""
+"""The score for an empty slot."""
 MAX_CANDIDATES = 1024
 """A scan returns at most this many people for each probe, however large the gallery is."""
 _EMPTY = np.iinfo(np.int64).max
@@ -43,79 +45,90 @@ class Candidates(NamedTuple):
     """The result of a scan."""
 
     slots: Array
-    """Probes x candidates: the synthetic faces, then the best people in no order. One row, if it is everyone."""
+    """Probes x candidates: the best people, in no order. One row, if it is everyone."""
     scores: Array
     """Probes x candidates."""
+    likeness: Array
+    """Probes x the clear reference faces. The best of them are the cohort for the experts that cannot scan."""
     features: Array
     cohort_means: Array
     """These two let a later call score the same probes without describing them again."""
+    measurement: Measurement | None
+
+    def of(self, rows: list[int]) -> "Candidates":
+        """For only some of the probes."""
+        slots = self.slots if len(self.slots) == 1 else self.slots[rows]
+        parts = self.scores, self.likeness, self.features, self.cohort_means
+        scores, likeness, features, means = (part[rows] for part in parts)
+        return Candidates(slots, scores, likeness, features, means, self.measurement)
 
 
 class TemplateIndex:
-    """Not thread-safe. `own`, where it is given, is a column of the probes' own slots, which are then left out."""
+    """Not thread-safe."""
 
-    def __init__(self, expert: Expert, state: NormaliserState) -> None:
-        self.expert, self.normaliser = expert, ScoreNormaliser(expert, state)
-        self._synthetic = len(state.synthetic_templates)
-        self._storage = state.synthetic_templates.copy()
-        self._since = np.zeros(self._synthetic, np.int64)
-        self._removed: dict[int, int] = {}
-        """By slot, the `since` of the last person who was removed from it."""
+    def __init__(self, expert: Expert, normaliser: ScoreNormaliser) -> None:
+        self.expert, self.normaliser, self._references = expert, normaliser, normaliser.references
+        self._templates = np.zeros((0, self._references.templates.shape[1]), np.float32)
+        self._levels = np.zeros((0, 2), np.float32)
+        """See `ScoreNormaliser.template_levels`. A row is NaN until it is worked out."""
+        self._since = np.zeros(0, np.int64)
+        self._size = 0
+        """One more than the highest slot so far. The arrays have spare rows."""
 
     def upsert(self, templates: Mapping[Entry, Array]) -> None:
-        slots = [entry.slot for entry in templates]
-        if (missing := max(slots, default=0) + 1 - len(self._since)) > 0:
-            self._since = np.pad(self._since, (0, missing), constant_values=_EMPTY)
-            if len(self._since) > len(self._storage):
-                self._storage = np.pad(self._storage, ((0, missing + len(self._storage) // 4), (0, 0)))
+        slots = np.array([entry.slot for entry in templates], int)
+        self._reserve(int(slots.max(initial=0)))
         for (slot, since), template in templates.items():
-            self._storage[slot], self._since[slot] = template, since
-        self.normaliser.reset(slots, len(self._since))
+            self._templates[slot], self._since[slot], self._levels[slot] = template, since, np.nan
+        if self.expert.scans:  # a scan needs them all, and should not have to wait
+            self._levels_of(slots)
 
     def remove(self, entry: Entry) -> None:
-        self._removed[slot := entry.slot] = entry.since
-        self.normaliser.remove_member(slot, self._templates)
-        if slot < len(self._since):
-            self._storage[slot], self._since[slot] = 0, _EMPTY
-            self.normaliser.reset([slot], len(self._since))
+        if (slot := entry.slot) < self._size:
+            self._templates[slot], self._since[slot], self._levels[slot] = 0, _EMPTY, 0
 
-    def was_removed(self, entry: Entry) -> bool:
-        return entry.since <= self._removed.get(entry.slot, -1)
-
-    def add_to_cohort(self, entry: Entry, features: Array) -> None:
-        """Does nothing if the person was removed while their face was being described."""
-        if not self.was_removed(entry):
-            self.normaliser.add_member(entry.slot, features, self._templates)
-
-    def scan(self, features: Array, query: Query, own: Array | int = -1) -> Candidates:
+    def scan(self, features: Array, query: Query) -> Candidates:
         """Score everyone, and keep the best."""
-        slots = np.flatnonzero(self._since <= query.version)
-        raw, valid = self.expert.compare(features, self._templates).take(slots, 1), slots != own
-        means = self.normaliser.probe_means(raw, valid)
-        scores = self._normalise(raw, means, slots, valid, query.in_cohort)
-        if len(slots) <= self._synthetic + MAX_CANDIDATES:
-            return Candidates(slots[None], scores, features, means)
-        priority = np.negative(scores)
-        priority[:, : self._synthetic] = -np.inf
-        count = self._synthetic + MAX_CANDIDATES
-        kept = np.sort(np.argpartition(priority, count - 1, axis=1)[:, :count], axis=1)
-        return Candidates(slots[kept], np.take_along_axis(scores, kept, 1), features, means)
+        slots = np.flatnonzero(self._since[: self._size] <= query.version)
+        raw = self.expert.compare(features, self._templates[: self._size]) if len(slots) else features
+        raw, to_references = raw.take(slots, 1), self.expert.compare(features, self._references.templates)
+        means = self.normaliser.probe_means(to_references, raw)
+        scores = self.normaliser.normalise(raw, means, self._levels[slots], query.in_cohort).astype(np.float32)
+        likeness = (to_references[:, :CLEAR] / self._references.scale).astype(np.float32)
+        if len(slots) <= MAX_CANDIDATES:
+            return Candidates(slots[None], scores, likeness, features, means, self._references.measurement)
+        kept = np.sort(np.argpartition(-scores, MAX_CANDIDATES - 1, axis=1)[:, :MAX_CANDIDATES], axis=1)
+        scores = np.take_along_axis(scores, kept, 1)
+        return Candidates(slots[kept], scores, likeness, features, means, self._references.measurement)
 
-    def score(
-        self, features: Array, shortlists: Array, query: Query, own: Array | int = -1, means: Array | None = None
-    ) -> Array:
-        """Score each probe against its own row of slots. Without `means` from a scan, those slots are its cohort."""
+    def rescore(self, features: Array, means: Array, shortlists: Array, query: Query) -> Array:
+        """Score each probe against its own row of slots, given the cohort means from its scan."""
+        self._reserve(int(shortlists.max()))
         pairs = zip(features, shortlists, strict=True)
         raw = np.vstack([self.expert.compare(row[None], self._templates[slots]) for row, slots in pairs])
-        valid = (self._since[shortlists] <= query.version) & (shortlists != own)
-        if means is None:  # only a scan has the probes in a template's cohort
-            return self._normalise(raw, self.normaliser.probe_means(raw, valid), shortlists, valid, False)
-        return self._normalise(raw, means, shortlists, valid, query.in_cohort)
+        return self._normalise(raw, means, shortlists, query)
 
-    @property
-    def _templates(self) -> Array:
-        return self._storage[: len(self._since)]
+    def score(self, features: Array, shortlist: Array, cohort: Array, query: Query) -> Array:
+        """Score one probe against some slots. `cohort` has the numbers of the reference faces that it is most like."""
+        self._reserve(int(shortlist.max()))
+        templates = np.vstack([self._templates[shortlist], self._references.templates[cohort]])
+        raw, to_references = np.split(self.expert.compare(features[None], templates), [len(shortlist)], axis=1)
+        means = self.normaliser.probe_means(to_references, raw[:, self._since[shortlist] <= query.version])
+        return self._normalise(raw, means, shortlist[None], query)[0]
 
-    def _normalise(self, raw: Array, means: Array, slots: Array, valid: Array, in_cohort: bool) -> Array:
-        scores = self.normaliser.normalise(raw, means, slots, self._templates, in_cohort)
-        return np.where(valid, scores, ABSENT).astype(np.float32, copy=False)
+    def _normalise(self, raw: Array, means: Array, slots: Array, query: Query) -> Array:
+        levels = None if self.expert.competes else self._levels_of(slots)
+        scores = self.normaliser.normalise(raw, means, levels, query.in_cohort)
+        return np.where(self._since[slots] <= query.version, scores, ABSENT).astype(np.float32, copy=False)
+
+    def _levels_of(self, slots: Array) -> Array:
+        if len(unknown := np.unique(slots[np.isnan(self._levels[slots, 0])])):
+            self._levels[unknown] = self.normaliser.template_levels(self._templates[unknown])
+        return self._levels[slots]
+
+    def _reserve(self, slot: int) -> None:
+        self._size = max(self._size, slot + 1)
+        if (missing := self._size - len(self._since)) > 0:
+            rows = (0, missing + len(self._since) // 4)
+            self._templates, self._levels = (np.pad(table, (rows, (0, 0))) for table in (self._templates, self._levels))
+            self._since = np.pad(self._since, rows, constant_values=_EMPTY)

@@ -1,41 +1,31 @@
 """One expert at work, with an index for cameras in general and one for each calibrated camera."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from facequorum.common.locks import FairLock
 from facequorum.vision import Array, Portrait
 
-from ..adaptation.domains import Domain
-from ..adaptation.pose_models import PoseModels
-from ..base import Arrays, Expert
+from ..base import Expert
+from ..population import Population
+from .cameras import CameraModel, camera_index
 from .index import Candidates, Entry, Query, TemplateIndex
-from .normalisation import NormaliserState, fit_normaliser
+from .normalisation import ScoreNormaliser
+from .references import Measurement, cached_references, describe_population
 from .templates import make_templates
 from .time_slicing import TimeSliced
 
-Probes = Sequence[Portrait] | Sequence[Entry]
-"""Faces; or cohort members, each of whom is to be scored as a stranger to the rest of the gallery."""
-
 
 class Outdated(LookupError):
-    """The call names a profile or a cohort member that has been removed since the caller's snapshot was taken."""
+    """The call names a profile that has been closed since the caller's snapshot was taken."""
 
 
-class CameraModel(NamedTuple):
-    """What calibration fitted for one expert and one camera."""
-
-    domains: Sequence[Domain]
-    adaptation: Arrays
-    normaliser: NormaliserState
-
-
-def for_camera(expert: Expert, adaptation: Arrays, domains: Sequence[Domain]) -> Expert:
-    """The expert as it works for one camera."""
-    adapted = expert.adapted(adaptation) if adaptation else expert
-    return PoseModels(adapted, domains) if expert.pose_models else adapted
+class CrossScores(NamedTuple):
+    scores: Array
+    """Faces x faces: each as a probe, against each as the only enrolled photo."""
+    measurement: Measurement | None
 
 
 class Matcher:
@@ -46,21 +36,26 @@ class Matcher:
     interrupted between its steps.
     """
 
-    def __init__(self, expert: Expert, synthetic: Sequence[Portrait]) -> None:
-        expert.warm_up(synthetic)
-        self.lock, self._general = FairLock(), TemplateIndex(expert, fit_normaliser(expert, synthetic))
+    def __init__(self, expert: Expert, population: Population, key: str | None = None) -> None:
+        """`key` names the expert's code and model. With one, its features of the population are cached on disk."""
+        expert.warm_up(population.clear_faces)
+        references = cached_references(expert, population, key) if key else describe_population(expert, population)
+        self.lock, self._general = FairLock(), TemplateIndex(expert, ScoreNormaliser(expert, references))
         self._indexes = {"": self._general}
 
     def make_templates(self, people: Sequence[Sequence[Portrait]]) -> list[Array]:
         return make_templates(self._expert(), people)
 
-    def similarity(self, faces: Sequence[Portrait]) -> Array:
-        """Faces x faces: roughly normalised scores from a single view of each. Only for an expert that scans."""
-        expert = self._expert()
+    def cross_scores(self, faces: Sequence[Portrait]) -> CrossScores:
+        """Normalised scores between faces, from a single view of each. Only for an expert that scans."""
+        expert, normaliser = self._expert(), self._general.normaliser
         features = expert.glance(faces)
-        raw = expert.compare(features, np.stack([expert.enroll(row[None]) for row in features]))
+        templates = np.array([expert.enroll(row[None]) for row in features], np.float32)
+        raw, to_references = (expert.compare(features, each) for each in (templates, normaliser.references.templates))
         with self.lock:
-            return self._general.normaliser.normalise_by_synthetic(raw, features)
+            levels = normaliser.template_levels(templates)
+        scores = normaliser.normalise(raw, normaliser.probe_means(to_references, raw[:, :0]), levels)
+        return CrossScores(scores.astype(np.float32), normaliser.references.measurement)
 
     def upsert(self, templates: Mapping[Entry, Array], profile: str = "") -> None:
         """A replica that is still being loaded may not have the profile yet. It is sent those templates later."""
@@ -69,47 +64,48 @@ class Matcher:
                 self._indexes[profile].upsert(templates)
 
     def remove(self, people: Sequence[Entry]) -> None:
-        """Wipe these people from every index, and from the cohort."""
+        """Wipe these people from every index."""
         with self.lock:
             for index in self._indexes.values():
                 for entry in people:
                     index.remove(entry)
 
-    def add_to_cohort(self, faces: Mapping[Entry, Portrait]) -> None:
-        for entry, features in zip(faces, self._expert().describe(list(faces.values())), strict=True):
-            with self.lock:
-                self._general.add_to_cohort(entry, features)
-
     def open_profile(self, profile: str, model: CameraModel) -> None:
         """Start an empty index for a calibrated camera, unless it is open already."""
         with self.lock:
             if profile not in self._indexes:
-                expert = for_camera(self._general.expert, model.adaptation, model.domains)
-                self._indexes[profile] = TemplateIndex(expert, model.normaliser)
+                self._indexes[profile] = camera_index(self._general, model)
 
     def close_profile(self, profile: str) -> None:
         with self.lock:
             self._indexes.pop(profile, None)
 
-    def scan(self, probes: Probes, query: Query, glance: bool = False, glanced: Array | None = None) -> Candidates:
+    def scan(
+        self, faces: Sequence[Portrait], query: Query, glance: bool = False, glanced: Array | None = None
+    ) -> Candidates:
         """Search the whole gallery. With `glance`, from a single view; `glanced` is the features that this gave."""
-        features = self._features(probes, query, glance, glanced)
+        expert = self._expert(query.profile)
+        if glance:
+            features = expert.glance(faces)
+        else:
+            features = expert.describe(faces) if glanced is None else expert.look_again(faces, glanced)
         with self.lock:
-            return self._index(query.profile).scan(features, query, _own_slots(probes))
+            return self._index(query.profile).scan(features, query)
 
     def rescore(self, features: Array, cohort_means: Array, shortlists: Array, query: Query) -> Array:
         """The scores that a scan, which gave these features and means, found for slots that it did not return."""
         with self.lock:
-            return self._index(query.profile).score(features, shortlists, query, means=cohort_means)
+            return self._index(query.profile).rescore(features, cohort_means, shortlists, query)
 
-    def score(self, probes: Probes, shortlists: Array, query: Query) -> Array:
-        """For an expert that cannot scan: each probe's scores against its own row of slots."""
-        features, rows = self._features(probes, query), []
-        for row in (slice(at, at + 1) for at in range(len(probes))):
+    def score(self, faces: Sequence[Portrait], shortlists: Array, cohorts: Array, query: Query) -> Array:
+        """For an expert that cannot scan: each face's scores against its own row of slots, given its cohort."""
+        rows = []
+        for features, slots, cohort in zip(
+            self._expert(query.profile).describe(faces), shortlists, cohorts, strict=True
+        ):
             with self.lock:
-                index = self._index(query.profile)
-                rows.append(index.score(features[row], shortlists[row], query, _own_slots(probes[row])))
-        return np.vstack(rows)
+                rows.append(self._index(query.profile).score(features, slots, cohort, query))
+        return np.stack(rows)
 
     def _index(self, profile: str) -> TemplateIndex:
         if (index := self._indexes.get(profile)) is None:
@@ -118,19 +114,3 @@ class Matcher:
 
     def _expert(self, profile: str = "") -> Expert:
         return TimeSliced(self._index(profile).expert, self.lock)
-
-    def _features(self, probes: Probes, query: Query, glance: bool = False, glanced: Array | None = None) -> Array:
-        if isinstance(probes[0], Entry):
-            members, cohort = cast(Sequence[Entry], probes), self._general.normaliser.cohort
-            with self.lock:
-                if any(self._general.was_removed(member) or member.slot not in cohort for member in members):
-                    raise Outdated("Someone has left the cohort.")
-                return np.stack([cohort[member.slot] for member in members])
-        expert, faces = self._expert(query.profile), cast(Sequence[Portrait], probes)
-        if glance:
-            return expert.glance(faces)
-        return expert.describe(faces) if glanced is None else expert.look_again(faces, glanced)
-
-
-def _own_slots(probes: Probes) -> Array:
-    return np.array([[probe.slot if isinstance(probe, Entry) else -1] for probe in probes])

@@ -29,11 +29,10 @@ def window(crop: Array) -> Array:
 
 class Convnet(Expert):
     name = "convnet"
-    pose_models = confuses_look_alikes = True
+    pose_models = True
     cost = 1.0
     stage = Stage.FIRST
     shortlist_weight = 4.0
-    same_camera_margin = 0.8
     same_person_score = 0.8
 
     def __init__(self, model: Arrays) -> None:

@@ -30,6 +30,8 @@ _CPU = ["CPUExecutionProvider"]
 MAX_DRIFT = 0.01
 """The most that a quantised copy may differ from the network on synthetic faces: its mean squared error, as a share of
 the mean squared distance between different people. On real faces in hard light it is up to three times as large."""
+_MIN_DISTANCE = 1e-4
+"""Keeps the score of a photo against itself finite, and clear of rounding errors."""
 _ZOOM = Similarity(1.08, -0.08 * FACE_CENTRE)
 """The mirrored view is also zoomed in slightly, so that averaging the two views cancels more of the network's noise."""
 
@@ -41,10 +43,9 @@ class Embedder:
     network: bytes
     mean: float
     scale: float
-    impostor_cosine: float
 
     def arrays(self) -> Arrays:
-        settings = np.array([self.mean, self.scale, self.impostor_cosine], float)
+        settings = np.array([self.mean, self.scale], float)
         return {"network": np.frombuffer(self.network, np.uint8), "settings": settings}
 
 
@@ -78,16 +79,13 @@ class Embedding(Expert):
     cost = 50.0
     stage = Stage.FIRST
     shortlist_weight = 8.0
-    same_camera_margin = 0.2
 
     def __init__(self, model: Arrays) -> None:
         installed = [provider for provider in PROVIDERS if provider in onnxruntime.get_available_providers()]
         self._session, try_int8 = _open(model["network"].tobytes(), installed)
         self._to_quantise = model["network"] if try_int8 else None  # a network can be large, so none is kept for long
         self._input = self._session.get_inputs()[0].name
-        self._mean, self._scale, cosine = model["settings"].tolist()
-        self._min_distance = 0.02 * (1 - cosine)
-        self.impostor_score = float(self._score(np.array(cosine)))
+        self._mean, self._scale = model["settings"].tolist()
 
     def embed(self, crop: Array, session: Any = None) -> Array:
         # One picture at a time, because some ONNX files fix the batch size at 1.
@@ -119,11 +117,8 @@ class Embedding(Expert):
         return self.look_again(faces, self.glance(faces))
 
     def compare(self, features: Array, templates: Array) -> Array:
-        return self._score(features @ templates.T)
+        return -np.log((1 - features @ templates.T).clip(0) + _MIN_DISTANCE)
 
     def _feed(self, crop: Array) -> dict[str, Array]:
         pixels = np.array([cv2.split(crop[MARGIN:-MARGIN, MARGIN:-MARGIN])], np.float32)
         return {self._input: (pixels - self._mean) * self._scale}
-
-    def _score(self, cosine: Array) -> Array:
-        return -np.log((1 - cosine).clip(0) + self._min_distance)

@@ -127,7 +127,7 @@ def serve(settings: Settings, on_ready: Callable[[str, str], None]) -> None:
 
         throttle = Throttle(lambda: sum(cluster.hosts.values()), shared=bool(settings.database))
         router = ReplicaRouter(experts, settings.expert_deadline, throttle)
-        controller = ReplicaController(router, cluster, settings.background.synthetic_faces(), scaler)
+        controller = ReplicaController(router, cluster, settings.background.population, scaler)
         controller.wait_until_up()
         place = settings.database or database_in(settings.data)
         engine = stack.enter_context(closing(Engine(place, router, settings.background, settings.policy, awaited)))

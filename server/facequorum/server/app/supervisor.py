@@ -52,7 +52,6 @@ class Supervisor:
             (self._engine.flush, usual, USUAL_SECONDS),
             (self._engine.erase_expired, usual, MAX_BACKOFF_SECONDS),
             (self._backfill, hurried, MAX_BACKOFF_SECONDS),
-            (self._engine.thresholds.refresh_if_due, hurried, MAX_BACKOFF_SECONDS),
         ]
         threads = [threading.Thread(target=self._repeat, args=t, name=t[0].__name__, daemon=True) for t in tasks]
         for thread in threads:

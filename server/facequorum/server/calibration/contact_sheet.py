@@ -17,7 +17,7 @@ _CAPTION, _GAP = 32, 6
 
 def contact_sheet(stills: Sequence[Portrait], domains: Sequence[Domain], background: Background) -> bytes:
     """A PNG file, with a row for each still that is used: itself, and then its face in each domain."""
-    synthesiser = Synthesiser(Head(background.head), domains, background.synthetic_faces())
+    synthesiser = Synthesiser(Head(background.head), domains, background.population.clear_faces)
     rows = [[still, *synthesiser.synthesise([still])] for still in chosen_stills(stills)]
     captions = [
         "Still",

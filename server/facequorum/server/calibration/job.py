@@ -13,9 +13,11 @@ from facequorum.experts.adaptation.domains import find_domains, pack_domains, un
 from ..errors import ServiceError
 from ..recognition.gallery import Gallery
 from ..recognition.templates import portraits
+from ..search.conditions import conditions_of
+from ..search.quality import weighted
 from ..search.scores import ImpostorScores, ScoreTable
-from ..search.search import Search, conditions_of
-from ..store.calibrations import ADAPTATION, DOMAINS, NORMALISER, Summary
+from ..search.search import Search
+from ..store.calibrations import ADAPTATION, COHORT, DOMAINS, Summary
 from .profiles import Profiles
 from .screening import Screener
 from .tasks import Runner, enrol_for_camera, fit_expert
@@ -87,11 +89,11 @@ class Job:
             raise Superseded
         (domains,) = self.run(find_domains, (), [strangers])
         parts = {DOMAINS: pack_domains(domains)}
-        shared = self.background.synthetic_faces(), strangers, unpack_domains(parts[DOMAINS])
+        shared = self.background.population, strangers, unpack_domains(parts[DOMAINS])
         fitted = self.run(fit_expert, shared, self._specs.values())
-        for done, (name, (adaptation, normaliser)) in enumerate(zip(self._specs, fitted, strict=True)):
+        for done, (name, model) in enumerate(zip(self._specs, fitted, strict=True)):
             self.report(0.15 + 0.3 * done / len(self._specs), "Adapting the experts.")
-            parts |= {f"{name}/{ADAPTATION}": adaptation, f"{name}/{NORMALISER}": normaliser.pack()}
+            parts |= {f"{name}/{ADAPTATION}": model.adaptation, f"{name}/{COHORT}": model.cohort}
         with self._writer_lock():
             if self._store.all()[self._camera].key:  # another gateway was quicker
                 raise Superseded
@@ -103,9 +105,12 @@ class Job:
             return
         domains, samples = unpack_domains(self._store.model(self._camera, DOMAINS)), self.gallery.store.samples
         adaptations = {name: self._store.model(self._camera, f"{name}/{ADAPTATION}") for name in self._specs}
-        shared = dict(self._specs), adaptations, domains, self.background.head, self.background.synthetic_faces()[:16]
+        shared = dict(self._specs), adaptations, domains, self.background.head, self.background.population.faces(0, 16)
         batches = list(sliced(people, _PEOPLE_BATCH))
-        albums = ({person: stills for person in batch if (stills := portraits(samples(person)))} for batch in batches)
+        albums = (
+            {person: weighted(stills, self.background) for person in batch if (stills := portraits(samples(person)))}
+            for batch in batches
+        )
         self.report(0.45, "Synthesising each person's faces.")
         for done, made in enumerate(self.run(enrol_for_camera, shared, albums), 1):
             with self._writer_lock():

@@ -9,8 +9,7 @@ from functools import partial
 from more_itertools import sliced
 
 from facequorum.experts.adaptation.domains import unpack_domains
-from facequorum.experts.matching.matcher import CameraModel
-from facequorum.experts.matching.normalisation import NormaliserState
+from facequorum.experts.matching.cameras import CameraModel
 
 from ..errors import ServiceError
 from ..recognition.gallery import Gallery
@@ -18,7 +17,7 @@ from ..search.index import CameraProfile, GalleryIndex
 from ..search.pool import ExpertPool
 from ..search.scores import ImpostorScores
 from ..store import CalibrationStore, Database
-from ..store.calibrations import ADAPTATION, DOMAINS, IMPOSTORS, NORMALISER, StoredFace, Summary
+from ..store.calibrations import ADAPTATION, COHORT, DOMAINS, IMPOSTORS, StoredFace, Summary
 from .screening import MIN_FACES, too_few_faces
 
 _LOAD_BATCH = 50
@@ -110,10 +109,8 @@ class Profiles:
     def _open_in(self, pool: ExpertPool, camera: str, profile: CameraProfile) -> bool:
         """False if the store no longer has this calibration for every expert, as after another gateway's change."""
         for expert in pool.specs:
-            adaptation, normaliser = (self.store.model(camera, f"{expert}/{part}") for part in (ADAPTATION, NORMALISER))
-            if not normaliser or self.store.revision(camera) != profile.key:
+            adaptation, cohort = (self.store.model(camera, f"{expert}/{part}") for part in (ADAPTATION, COHORT))
+            if not cohort or self.store.revision(camera) != profile.key:
                 return False
-            pool.open_profile(
-                expert, profile.key, CameraModel(profile.domains, adaptation, NormaliserState.unpack(normaliser))
-            )
+            pool.open_profile(expert, profile.key, CameraModel(profile.domains, adaptation, cohort))
         return True

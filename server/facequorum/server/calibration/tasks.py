@@ -6,9 +6,9 @@ from typing import Any, Protocol, TypeVar
 from facequorum.experts import Arrays, ExpertSpec
 from facequorum.experts.adaptation.domains import Domain
 from facequorum.experts.adaptation.synthesis import Synthesiser
-from facequorum.experts.matching.matcher import for_camera
-from facequorum.experts.matching.normalisation import NormaliserState, fit_normaliser
+from facequorum.experts.matching.cameras import CameraModel, fit_camera, for_camera
 from facequorum.experts.matching.templates import make_templates
+from facequorum.experts.population import Population
 from facequorum.vision import Portrait
 from facequorum.vision.head import Head
 
@@ -25,12 +25,9 @@ def run_here(task: Callable[..., T], shared: Sequence[Any], jobs: Iterable[Any],
 
 
 def fit_expert(
-    synthetic_faces: Sequence[Portrait], strangers: Sequence[Portrait], domains: Sequence[Domain], spec: ExpertSpec
-) -> tuple[Arrays, NormaliserState]:
-    """The expert's adaptation to the camera, and its score normaliser there."""
-    expert = spec.build()
-    adaptation = expert.adapt(synthetic_faces, strangers)
-    return adaptation, fit_normaliser(for_camera(expert, adaptation, domains), synthetic_faces, strangers)
+    population: Population, strangers: Sequence[Portrait], domains: Sequence[Domain], spec: ExpertSpec
+) -> CameraModel:
+    return fit_camera(spec.build(), population, strangers, domains)
 
 
 def enrol_for_camera(

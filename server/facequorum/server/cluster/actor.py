@@ -4,7 +4,6 @@ import copy
 import gc
 import os
 import time
-from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -13,14 +12,14 @@ from threadpoolctl import threadpool_limits
 
 from facequorum.experts import ExpertSpec
 from facequorum.experts.matching.matcher import Matcher
-from facequorum.vision import Portrait
+from facequorum.experts.population import Population
 
 BACKGROUND = "background"
 """The actor's second thread, as a Ray concurrency group. Each thread runs its calls in the order they were sent."""
 
 
 class ExpertActor:
-    def start(self, spec: ExpertSpec, synthetic: Sequence[Portrait]) -> int:
+    def start(self, spec: ExpertSpec, population: Population) -> int:
         """Build the expert, and give the process id.
 
         Ray's object store holds a large argument for as long as any array points into it, and a constructor's for the
@@ -28,7 +27,7 @@ class ExpertActor:
         """
         cv2.setNumThreads(1)
         threadpool_limits(1)
-        self._matcher = Matcher(copy.deepcopy(spec).build(), synthetic)
+        self._matcher = Matcher(copy.deepcopy(spec).build(), population, spec.key)
         gc.freeze()  # or every full collection would walk through all that was imported
         return self.pid()
 

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import ray
@@ -11,7 +11,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from facequorum.common.errors import Code
 from facequorum.experts.matching.matcher import Outdated
-from facequorum.vision import Portrait
+from facequorum.experts.population import Population
 
 from ..errors import ServiceError
 from ..search.pool import ExpertPool
@@ -23,7 +23,8 @@ from .session import Cluster
 
 log = logging.getLogger(__name__)
 
-START_SECONDS = 180.0
+START_SECONDS = 900.0
+"""At its first start an expert describes the reference population, which takes a large embedder several minutes."""
 AUTOSCALE_SECONDS = 3.0
 HEALTH_CHECK_SECONDS = 1.0
 
@@ -31,9 +32,9 @@ HEALTH_CHECK_SECONDS = 1.0
 class ReplicaController:
     """Call it from one thread at a time."""
 
-    def __init__(self, router: ReplicaRouter, cluster: Cluster, synthetic: Sequence[Portrait], scaler: Scaler) -> None:
+    def __init__(self, router: ReplicaRouter, cluster: Cluster, population: Population, scaler: Scaler) -> None:
         """Starts the first replicas without waiting for them."""
-        self._router, self._cluster, self._synthetic, self._scaler = router, cluster, synthetic, scaler
+        self._router, self._cluster, self._population, self._scaler = router, cluster, population, scaler
         options: dict[str, Any] = {"concurrency_groups": {BACKGROUND: 1}, "num_cpus": 0, "enable_task_events": False}
         self._actor: Any = ray.remote(**options)(ExpertActor)
         self._scaled = self._checked = time.monotonic()
@@ -149,20 +150,20 @@ class ReplicaController:
                         self._router.end(replica)
 
     def _start_missing(self) -> None:
-        synthetic = None
+        population = None
         for expert, spec in self._router.specs.items():
             count = self._scaler.wanted[expert] - sum(not each.leaving for each in self._router.replicas[expert])
             if count > 0 and time.monotonic() >= self._failed_starts[expert][1]:
                 # Replicas that start together share one copy in the object store, which is freed once they are up.
-                stored, synthetic = ray.put(spec), synthetic or ray.put(self._synthetic)
+                stored, population = ray.put(spec), population or ray.put(self._population)
                 for _ in range(count):
-                    self._start(expert, stored, synthetic)
+                    self._start(expert, stored, population)
 
-    def _start(self, expert: str, spec: Any, synthetic: Any) -> None:
+    def _start(self, expert: str, spec: Any, population: Any) -> None:
         node = best_node(expert, self._placements(), self._cluster.hosts)
         place = NodeAffinitySchedulingStrategy(node, soft=False)
         handle = self._actor.options(scheduling_strategy=place).remote()
-        started = handle.start.remote(spec, synthetic)
+        started = handle.start.remote(spec, population)
         replica = Replica(expert, handle, node, pending=[started], due=time.monotonic() + START_SECONDS)
         with self._router.mutex:
             self._router.replicas[expert] = [*self._router.replicas[expert], replica]

@@ -2,8 +2,8 @@
 
 import csv
 import io
-import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from facequorum.vision.folders import people_in
 
 from ..errors import ServiceError
 from ..recognition.validation import clean_name
+from ..training.groups import group_finder
 
 ROLES = ("enroll", "probe", "stranger", "calibrate")
 COLUMNS = ("role", "person", "path")
@@ -34,26 +35,16 @@ Protocol = list[Row]
 
 def read_protocols(*sources: Path, group: str = "") -> list[Protocol]:
     """`group` is a regular expression that finds a row's group in its person or path, if no column gives one."""
-    try:
-        pattern = re.compile(group) if group else None
-    except re.error as error:
-        raise ServiceError(Code.INVALID_REQUEST, f"The group's regular expression is not valid: {error}.") from None
+    group_of = group_finder(group)
     protocols = []
     for source in {source.resolve(): source for source in sources}.values():
-        protocols += _cross_validation(source, pattern) if source.is_dir() else [_read_csv(source, pattern)]
+        protocols += _cross_validation(source, group_of) if source.is_dir() else [_read_csv(source, group_of)]
     if group and not any(row.group for rows in protocols for row in rows if row.role in ("probe", "stranger")):
         raise ServiceError(Code.INVALID_REQUEST, "The group's regular expression matches no probe or stranger.")
     return protocols
 
 
-def _group(pattern: re.Pattern[str] | None, person: str, path: str) -> str:
-    """What the first parentheses match, or with none, the whole match."""
-    if pattern and (match := pattern.search(person) or pattern.search(path)):
-        return match[min(pattern.groups, 1)] or ""
-    return ""
-
-
-def _read_csv(path: Path, pattern: re.Pattern[str] | None) -> Protocol:
+def _read_csv(path: Path, group_of: Callable[..., str]) -> Protocol:
     def refuse(problem: str) -> ServiceError:
         return ServiceError(Code.INVALID_REQUEST, f"{path}: {problem}")
 
@@ -79,7 +70,7 @@ def _read_csv(path: Path, pattern: re.Pattern[str] | None) -> Protocol:
             raise refuse(f"line {line} names {picture!r}, which is not a file.")
         if role in ("enroll", "probe") and not person:
             raise refuse(f"line {line} names no person.")
-        group = unicodedata.normalize("NFC", record.get("group") or _group(pattern, person, relative))
+        group = unicodedata.normalize("NFC", record.get("group") or group_of(person, relative))
         rows.append(Row(role, clean_name(person, may_be_empty=True), file, group, str(path)))
     enrolled = {row.person for row in rows if row.role == "enroll"}
     for (line, _), row in zip(records, rows, strict=True):
@@ -91,7 +82,7 @@ def _read_csv(path: Path, pattern: re.Pattern[str] | None) -> Protocol:
     return rows
 
 
-def _cross_validation(folder: Path, pattern: re.Pattern[str] | None) -> list[Protocol]:
+def _cross_validation(folder: Path, group_of: Callable[..., str]) -> list[Protocol]:
     """Each person is a stranger in one fold. Each of their photos is a probe in one of the others."""
     people = {clean_name(name): photos for name, photos in people_in(folder).items() if name}
     if len(people) < 2 or all(len(photos) < 2 for photos in people.values()):
@@ -104,6 +95,6 @@ def _cross_validation(folder: Path, pattern: re.Pattern[str] | None) -> list[Pro
             for index, photo in enumerate(photos):
                 held_out = len(photos) > 1 and index % (FOLDS - 1) == turn - 1
                 role = "stranger" if turn == 0 else "probe" if held_out else "enroll"
-                fold, group = (number + turn) % FOLDS, _group(pattern, person, photo.relative_to(folder).as_posix())
+                fold, group = (number + turn) % FOLDS, group_of(person, photo.relative_to(folder).as_posix())
                 folds[fold].append(Row(role, person, photo, group, f"{folder}, fold {fold + 1}"))
     return [rows for rows in folds if any(row.role != "enroll" for row in rows)]

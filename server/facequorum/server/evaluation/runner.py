@@ -80,7 +80,7 @@ class Evaluator:
         self._background, self._policy, self._cropped = background, policy, cropped
         self._specs, features = specs(background, models.embedder), FeatureCache(remembered * _FEATURE_BYTES)
         self._experts = {name: CachedExpert(spec.build(), features) for name, spec in self._specs.items()}
-        self._detector, self._synthetic = vision.open_detector(models.detector), background.synthetic_faces()
+        self._detector = vision.open_detector(models.detector)
         self._probe = _reader(self._detector, cropped, remembered)
 
     def run(
@@ -97,7 +97,7 @@ class Evaluator:
             asked = [row for row in protocol if row.role in ("probe", "stranger")]
             videos = [row for row in asked if row.path.suffix.lower() in SUFFIXES]
             photos = [row for row in asked if row.path.suffix.lower() not in SUFFIXES]
-            pool = LocalPool(self._specs, self._synthetic, lambda spec: self._experts[spec.kind.name])
+            pool = LocalPool(self._specs, self._background.population, lambda spec: self._experts[spec.kind.name])
             with (
                 scratch_folder() as scratch,
                 closing(Engine(Path(scratch, "db"), pool, self._background, self._policy)) as engine,
@@ -122,7 +122,6 @@ class Evaluator:
         if not engine.people():
             cause = " ".join(result.problems[-1:])
             raise ServiceError(Code.INVALID_REQUEST, f"Nobody could be enrolled. {cause}")
-        engine.thresholds.refresh()
         if footage := [row.path for row in protocol if row.role == "calibrate"]:
             _calibrate(engine, faces_of(footage, self._detector, self._cropped, result.complain), result)
 

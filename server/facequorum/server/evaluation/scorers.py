@@ -7,14 +7,14 @@ from typing import cast
 import numpy as np
 
 from facequorum import vision
-from facequorum.committee.feedback import FeedbackStats
-from facequorum.committee.thresholds import ImpostorTail
 from facequorum.v1 import committee_pb2 as pb
 from facequorum.vision import Array
 
 from ..engine import Engine
 from ..recognition.requests import Probe, RecognitionRequest, RecognitionResult
-from ..search.search import Search, conditions_of
+from ..search.conditions import conditions_of
+from ..search.scores import ScoreTable
+from ..search.search import Search
 from .protocols import Row
 
 GATES = {"network": pb.GATE_KIND_NETWORK, "static": pb.GATE_KIND_STATIC, "counted": pb.GATE_KIND_COUNTED}
@@ -73,23 +73,8 @@ class BaselineScorer(CommitteeScorer):
 
     def __init__(self, engine: Engine, camera: str) -> None:
         super().__init__(engine, camera)
-        snapshot, experts, fusion = engine.gallery.snapshot, engine.experts, engine.fusion
-        no_feedback = FeedbackStats.gather([], experts, 0)
-        systems = {
-            f"gates/{name}": (experts, pb.Terms(gate=gate, weights=fusion.weights(gate, experts, no_feedback).tolist()))
-            for name, gate in GATES.items()
-        }
-        systems["average"] = experts, pb.Terms(weights=[1] * len(experts))
-        systems |= {f"experts/{expert}": ([expert], pb.Terms(weights=[1])) for expert in experts}
-        profile, self._index = snapshot.index.profile(camera), snapshot.index
-        self._profile, impostors = (
-            profile.key if profile else "",
-            (profile and profile.impostors) or snapshot.impostors.full,
-        )
-        self._systems = {
-            name: (who, terms, fusion.tail(terms, {expert: self._index.experts[expert] for expert in who}, impostors))
-            for name, (who, terms) in systems.items()
-        }
+        self._index = engine.gallery.snapshot.index
+        self._profile = self._index.profile(camera)
         self._own = next(f"gates/{name}" for name, gate in GATES.items() if gate == engine.policy.gate)
 
     def score(self, faces: Sequence[tuple[Row, Probe]]) -> Iterator[ProbeResult]:
@@ -97,24 +82,33 @@ class BaselineScorer(CommitteeScorer):
             return
         engine = self._engine
         portraits = [probe.portrait for _, probe in faces]
-        search = Search(self._index, portraits, conditions_of(portraits), self._profile, length=MAX_CLAIMS)
-        table = search.run(engine.experts)
-        merged = {name: engine.fusion.merge(terms, who, table)[0] for name, (who, terms, _) in self._systems.items()}
+        profile = self._profile.key if self._profile else ""
+        table = Search(self._index, portraits, conditions_of(portraits), profile, length=MAX_CLAIMS).run(engine.experts)
+        systems = {
+            f"gates/{name}": (table, pb.Terms(gate=gate, weights=engine.fusion.weights(gate, table).tolist()))
+            for name, gate in GATES.items()
+        }
+        systems["average"] = table, pb.Terms(weights=[1] * len(table.experts))
+        systems |= {f"experts/{expert}": (table.of([expert]), pb.Terms(weights=[1])) for expert in table.experts}
+        scores = {name: [self._scores(*system, claims) for claims in (False, True)] for name, system in systems.items()}
         for index, ((row, probe), case) in enumerate(zip(faces, super().score(faces), strict=True)):
             names = np.array([engine.gallery.snapshot.by_id[person].name for person in table.people[index]])
             opinions = {
-                name: self._result(merged[name][index], tail, names, row, bool(probe.veto))
-                for name, (_, _, tail) in self._systems.items()
+                name: self._result(identified[index], claimed[index], names, row, bool(probe.veto))
+                for name, (identified, claimed) in scores.items()
             }
             served, own = case.opinions["committee"], opinions[self._own]
             rank = max(own.rank, 2) if served.rank > 1 else 1
             opinions["committee"] = replace(served, rank=rank, true_claim=own.true_claim, false_claims=own.false_claims)
             yield replace(case, opinions=opinions)
 
-    def _result(self, merged: Array, tail: ImpostorTail, names: Array, row: Row, vetoed: bool) -> SystemResult:
-        people = len(self._engine.gallery.snapshot.by_id)
-        score, own = (merged.max() - tail.location) / tail.decade, (names == row.person) & (row.role == "probe")
-        claims = np.where(vetoed, -np.inf, (merged - tail.for_claims(people).location) / tail.decade)
+    def _scores(self, table: ScoreTable, terms: pb.Terms, claims: bool) -> Array:
+        shift = self._engine.recogniser.terms.camera_shift(terms, table, self._profile, claims)
+        return self._engine.fusion.fuse(terms, table, claims).scores - shift
+
+    def _result(self, merged: Array, claims: Array, names: Array, row: Row, vetoed: bool) -> SystemResult:
+        score, own = merged.max(), (names == row.person) & (row.role == "probe")
+        claims = np.where(vetoed, -np.inf, claims)
         return SystemResult(
             best=str(names[merged.argmax()]),
             score=float(score),

@@ -46,8 +46,6 @@ file = "{}"
 file = "{}"
 mean = 0.0
 scale = 1.0
-# OpenCV's cut for LFW pairs is 0.363, which is no measured false-match rate, so this leaves a margin.
-impostor_cosine = 0.40
 """
 
 

@@ -15,7 +15,7 @@ from ..errors import ServiceError
 
 _KEYS: dict[str, dict[str, Any]] = {
     "detector": {"file": str},
-    "embedder": {"file": str, "mean": int | float, "scale": int | float, "impostor_cosine": int | float},
+    "embedder": {"file": str, "mean": int | float, "scale": int | float},
 }
 
 
@@ -53,13 +53,12 @@ def _check(tables: dict[str, Any]) -> None:
     for name, table in tables.items():
         if name not in _KEYS or not isinstance(table, dict):
             raise ValueError(f"unknown entry {name!r}; the tables are [detector] and [embedder].")
+        table.pop("impostor_cosine", None)  # stored files have it, but an embedder is measured when it starts
         if unknown := table.keys() - _KEYS[name].keys():
             raise ValueError(f"unknown key {min(unknown)!r} in [{name}].")
         for key, kind in _KEYS[name].items():
             if not isinstance(table.get(key), kind):
                 raise ValueError(f"[{name}] needs {key!r}, as {'text' if kind is str else 'a number'}.")
-    if not -1 < tables.get("embedder", {}).get("impostor_cosine", 0) < 1:
-        raise ValueError("impostor_cosine must lie between -1 and 1.")
 
 
 def _any_size(model: onnx.ModelProto) -> bytes:

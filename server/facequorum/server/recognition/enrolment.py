@@ -12,20 +12,19 @@ from facequorum.experts import Background
 from facequorum.vision import Array, Portrait
 
 from ..errors import ServiceError
-from ..search.pool import Failure
 from ..store import Person, StoredSample
+from .comparison import compare
 from .editing import Details, update_person
 from .gallery import Gallery
 from .recogniser import Recogniser
 from .requests import NewSample
 from .templates import make_templates, portraits
-from .thresholds import ThresholdRefresher
 
 MAX_SAMPLES = 200
 DUPLICATE_SCORE = 4.0
 """A new sample that scores this high for another person is refused: about one stranger in 10,000 would."""
-_ALIKE = 1.2
-"""People in one call who are this alike, in normalised units, are enrolled one after the other, so that the second is
+_ALIKE = 2.5
+"""People in one call whose faces score this against each other are enrolled one after the other, so that the second is
 checked against the first. Everyone else shares each call to the experts."""
 
 
@@ -51,15 +50,8 @@ class _Addition(NamedTuple):
 
 
 class Enroller:
-    def __init__(
-        self, gallery: Gallery, recogniser: Recogniser, thresholds: ThresholdRefresher, background: Background
-    ) -> None:
-        self._gallery, self._recogniser, self._thresholds, self._background = (
-            gallery,
-            recogniser,
-            thresholds,
-            background,
-        )
+    def __init__(self, gallery: Gallery, recogniser: Recogniser, background: Background) -> None:
+        self._gallery, self._recogniser, self._background = gallery, recogniser, background
 
     def enroll(self, requests: Sequence[EnrolmentRequest], actor: str, may_amend: bool) -> list[Enrolment]:
         """Without `may_amend`, the details of someone who is already enrolled cannot be changed."""
@@ -81,12 +73,7 @@ class Enroller:
         yield requests[start:]
 
     def _alike(self, faces: Sequence[Portrait]) -> Array:
-        """Faces x faces, by the best scanning expert that is up. If none answers, every pair counts as alike."""
-        index = self._gallery.snapshot.index
-        scanning = [name for name, kind in index.experts.items() if kind.scans and name in index.pool.up()]
-        best = max(scanning, key=lambda name: index.experts[name].shortlist_weight, default=None)
-        scores = index.pool.similarity(best, faces) if best else Failure.NO_REPLICA
-        return np.ones((len(faces),) * 2, bool) if isinstance(scores, Failure) else scores > _ALIKE
+        return compare(self._gallery.snapshot.index, self._recogniser.fusion, self._background, faces).scores > _ALIKE
 
     def _enrol(self, group: Sequence[EnrolmentRequest], actor: str, may_amend: bool) -> list[Enrolment]:
         gallery = self._gallery
@@ -137,7 +124,6 @@ class Enroller:
                 gallery.store.add_samples(person, [sample.stored for sample in new], templates, pool.specs, actor)
         finally:
             gallery.apply_changes()
-        self._thresholds.refresh_if_urgent()
 
 
 def _known(samples: Sequence[StoredSample]) -> set[bytes]:

@@ -14,7 +14,7 @@ from facequorum.common.locks import FairLock
 from ..search.index import GalleryIndex
 from ..store import AuditLog, Database, PeopleStore, Person
 from ..store.audit import CHANGES, ENROLLED, RESTORED
-from .snapshot import CohortScores, GallerySnapshot
+from .snapshot import GallerySnapshot
 
 LOAD_BATCH = 200
 """People's templates are sent to the experts this many at a time. One call cannot enrol more."""
@@ -86,10 +86,6 @@ class Gallery:
         with self._publishing:
             self.snapshot = replace(self.snapshot, index=edit(self.snapshot.index))
             return self.snapshot.index
-
-    def publish_impostors(self, scores: CohortScores) -> None:
-        with self._publishing:
-            self.snapshot = replace(self.snapshot, impostors=scores)
 
     def _read_people(self, among: set[str] | None) -> tuple[list[Person], list[str]]:
         """Of these people, or of everyone: those who are in the store, and those who are only in the snapshot."""

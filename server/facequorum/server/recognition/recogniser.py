@@ -3,26 +3,27 @@
 import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from more_itertools import sliced
 
 from facequorum.committee import decide
-from facequorum.committee.merge import ballots
 from facequorum.common.errors import Code
 from facequorum.experts.adaptation.domains import gate_likelihoods
 from facequorum.v1 import committee_pb2 as pb
 from facequorum.v1 import face_pb2
-from facequorum.vision import Array, Portrait
+from facequorum.vision import CONDITIONS, Array, Portrait
 from facequorum.vision.geometry import FACE_WIDTH
 
 from ..errors import ServiceError
-from ..search.cascade import CascadeStage, without_pretrained
-from ..search.fusion import FusionModel
+from ..search.cascade import CascadeStage, plan, settles, without_pretrained
+from ..search.conditions import conditions_of
+from ..search.fusion import Fused, FusionModel
 from ..search.index import GalleryIndex
 from ..search.pool import Failure
 from ..search.scores import ScoreTable
-from ..search.search import Search, conditions_of
+from ..search.search import Search
 from .feedback import FeedbackCache
 from .requests import Policy, Probe, RecognitionRequest, RecognitionResult
 from .snapshot import GallerySnapshot
@@ -40,9 +41,9 @@ class Recogniser:
     """Thread-safe. It reads only the snapshot that it is given, and records nothing."""
 
     def __init__(self, fusion: FusionModel, feedback: FeedbackCache, policy: Policy) -> None:
-        self._fusion, self._feedback, self._policy = fusion, feedback, policy
-        self._terms = TermsBuilder(fusion, feedback, policy)
-        self.gate = self._terms.gate
+        self.fusion, self._feedback, self._policy = fusion, feedback, policy
+        self.terms = TermsBuilder(fusion, feedback, policy)
+        self.gate = self.terms.gate
 
     def recognise(
         self, snapshot: GallerySnapshot, requests: Sequence[RecognitionRequest]
@@ -92,10 +93,17 @@ class Recogniser:
         all_votes = request.all_votes or bool(claim) or gate != pb.GATE_KIND_NETWORK or feedback.trust.min() < 1
         return BatchKey(profile, scope if has_feedback else None, domain, claim, gate, bool(all_votes))
 
-    def _stages(self, index: GalleryIndex, key: BatchKey, absent: Collection[str]) -> list[CascadeStage]:
-        """While a pretrained expert is away, the others follow the cascade that was tuned without it."""
+    def _stages(
+        self, index: GalleryIndex, key: BatchKey, absent: Collection[str], table: ScoreTable | None = None
+    ) -> list[CascadeStage]:
+        """While a pretrained expert is away, the others follow the cascade that was tuned without it.
+
+        Which experts are worth asking last depends on the embedder, and a `table` of its scores shows which it is.
+        """
         is_away = any(index.experts[expert].pretrained for expert in absent)
-        stages = self._fusion.cascade(without_pretrained(index.experts) if is_away else index.experts)
+        experts = without_pretrained(index.experts) if is_away else index.experts
+        shares = self.fusion.tuning(replace(table, experts=tuple(experts))).shares.tolist() if table else ()
+        stages = plan(experts, self.fusion.network.experts, dict(zip(experts, shares, strict=False)))
         return stages[-1:] if key.all_votes else [stage for stage in stages if stage.for_calibrated or not key.profile]
 
     def _run_cascade(
@@ -110,14 +118,15 @@ class Recogniser:
             conditions_of(faces),
             key.profile.key if key.profile else "",
             background=background,
-            trust=dict(zip(experts, self._terms.feedback(key, experts).trust.tolist(), strict=True)),
+            trust=dict(zip(experts, self.terms.feedback(key, experts).trust.tolist(), strict=True)),
             claim=key.claim,
             excluded=snapshot.expired,
         )
         absent = set(experts) - index.available() if index.entries else set()
-        stages = self._stages(index, key, absent)
+        stages, table = self._stages(index, key, absent), None
         for stage in stages:
-            is_last = stage is stages[-1]
+            if not (is_last := stage is stages[-1]) and stage.is_final:
+                stage = self._stages(index, key, absent, table)[-2]
             if not is_last and absent.intersection(stage.experts):
                 continue
             table = search.run([expert for expert in stage.experts if expert not in absent], stage.glance)
@@ -125,21 +134,24 @@ class Recogniser:
                 yield from self._run_cascade(snapshot, key._replace(profile=None, domain=None), waiting, background)
                 return
             absent.update(search.failures)
-            terms = self._terms.build(snapshot, key, table.experts, absent)
+            terms = self.terms.build(index, key, table, absent)
+            fused = self.fusion.fuse(terms, table, bool(key.claim)) if table.experts else None
             quorate = has_quorum(set(experts) - absent, experts) and (
                 bool(table.experts) or any(index.experts[e].scans for e in experts if e not in absent)
             )
             if is_last or not index.entries:
                 settled = np.ones(len(table.conditions), bool)
-            else:
-                settled = self._settled(snapshot, stage, table, terms, waiting.values(), key.profile is not None)
+            elif fused and table.experts == stage.experts and not stage.is_final:
+                settled = self._settled(snapshot, stage, table, fused.scores - terms.location, waiting.values())
+            else:  # no face is settled unless every expert of the stage answered
+                settled = np.full(len(table.conditions), table.experts == stage.experts)
             start, unsettled = 0, list[int]()
             for number, request in list(waiting.items()):
                 rows = range(start, start := start + len(request.probes))
                 if settled[rows.start : rows.stop].all():
                     probes = zip(waiting.pop(number).probes, rows, strict=True)
-                    polls = [_poll(snapshot, probe, table, row, key.claim, quorate) for probe, row in probes]
-                    yield number, RecognitionResult(polls, terms, decide(polls, terms, self._fusion.network))
+                    polls = [_poll(snapshot, probe, table, fused, row, key.claim, quorate) for probe, row in probes]
+                    yield number, RecognitionResult(polls, terms, decide(polls, terms, self.fusion.network))
                 else:
                     unsettled += rows
             if not waiting:
@@ -151,27 +163,31 @@ class Recogniser:
         snapshot: GallerySnapshot,
         stage: CascadeStage,
         table: ScoreTable,
-        terms: pb.Terms,
+        scores: Array,
         requests: Collection[RecognitionRequest],
-        calibrated: bool,
     ) -> Array:
-        """Whether each face needs no more experts. None is settled unless every expert of the stage answered."""
-        if (is_complete := table.experts == stage.experts) and not stage.is_final:
-            scores = (self._fusion.merge(terms, table.experts, table)[0] - terms.location) / terms.decade
-            rates = [request.rate or self._policy.identify_rate for request in requests for _ in request.probes]
-            own = np.array([[snapshot.by_id[person].false_alarm_rate for person in row] for row in table.people])
-            thresholds = -np.log10(np.where(own > 0, own, np.array(rates)[:, None]))
-            return stage.settles(scores, thresholds, table.conditions, calibrated)
-        return np.full(len(table.conditions), is_complete)
+        """Whether each face needs no more experts."""
+        rates = [request.rate or self._policy.identify_rate for request in requests for _ in request.probes]
+        own = np.array([[snapshot.by_id[person].false_alarm_rate for person in row] for row in table.people])
+        thresholds = -np.log10(np.where(own > 0, own, np.array(rates)[:, None]))
+        margins = self.fusion.tuning(table).margins
+        if stage.number >= len(margins):  # training had no embedder
+            return np.zeros(len(scores), bool)
+        return settles(margins[stage.number], scores, thresholds, self.fusion.unasked(table))
 
 
-def _poll(snapshot: GallerySnapshot, probe: Probe, table: ScoreTable, row: int, claim: str, quorate: bool) -> pb.Poll:
-    poll = pb.Poll(decision_id=secrets.token_hex(12), box=probe.box, conditions=table.conditions[row].tolist())
+def _poll(
+    snapshot: GallerySnapshot, probe: Probe, table: ScoreTable, fused: Fused | None, row: int, claim: str, quorate: bool
+) -> pb.Poll:
+    conditions = table.conditions[row, : len(CONDITIONS)].tolist()
+    poll = pb.Poll(decision_id=secrets.token_hex(12), box=probe.box, conditions=conditions)
     poll.veto = probe.veto if quorate else pb.REASON_NO_QUORUM
-    if table.experts:
+    if fused:
         for person in map(snapshot.by_id.__getitem__, table.people[row]):
             poll.candidates.add(person_id=person.id, name=person.name, false_alarm_rate=person.false_alarm_rate)
-        poll.ballots.extend(ballots(table.experts, table.scores[row]))
+        for expert, scores, confidences in zip(table.experts, fused.ballots[row], fused.confidences[row], strict=True):
+            best = int(scores.argmax())
+            poll.ballots.add(expert=expert, scores=scores.tolist(), result=best, confidence=float(confidences[best]))
         if claim:
             poll.claim = table.people[row].tolist().index(claim)
     return poll

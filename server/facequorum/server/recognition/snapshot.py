@@ -9,22 +9,7 @@ from facequorum.common.errors import Code
 
 from ..errors import ServiceError
 from ..search.index import GalleryIndex
-from ..search.scores import ImpostorScores
 from ..store import Person
-
-
-@dataclass(frozen=True, eq=False)
-class CohortScores:
-    """The impostor scores for cameras in general, all measured together."""
-
-    cohort_version: int = 0
-    full: ImpostorScores = field(default_factory=ImpostorScores)
-    """By every expert that was available."""
-    by_stage: Mapping[tuple[str, ...], ImpostorScores] = field(default_factory=dict)
-    """By the experts of each early stage, who choose a shortlist of their own."""
-
-    def of(self, experts: tuple[str, ...]) -> ImpostorScores:
-        return self.by_stage.get(experts, self.full)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +24,6 @@ class GallerySnapshot:
     """By name."""
     unloaded: tuple[str, ...] = ()
     """The people whose stored templates have yet to be sent to the experts, after a very large change."""
-    impostors: CohortScores = field(default_factory=CohortScores)
     expiries: Sequence[tuple[float, str]] = ()
     """The time and id of everyone who has an end date, the earliest first."""
     expired: frozenset[str] = frozenset()

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import Protocol
 
+import numpy as np
 from more_itertools import sliced
 
 from facequorum.common.errors import Code
@@ -13,8 +14,10 @@ from facequorum.experts import Background
 from facequorum.vision import Portrait, assess, decode_crop
 
 from ..errors import ServiceError
+from ..search.conditions import enrolled_conditions
 from ..search.index import GalleryIndex, Templates
 from ..search.pool import ExpertPool, Failure
+from ..search.quality import weighted
 from .gallery import LOAD_BATCH, Gallery
 
 log = logging.getLogger(__name__)
@@ -38,11 +41,13 @@ def make_templates(
     pool: ExpertPool, background: Background, people: Sequence[Sequence[Portrait]], experts: Collection[str]
 ) -> list[Templates]:
     """Each person's templates, by those of `experts` that answer. The index notes the others as missing."""
+    people = [weighted(faces, background) for faces in people]
+    conditions = [enrolled_conditions(faces) for faces in people]
     if any(pool.specs[expert].kind.synthetic for expert in experts):
         people = [[*faces, *background.synthesiser.synthesise(faces)] for faces in people]
     replies = pool.make_templates(experts if people else (), people)
     made = {expert: reply for expert, reply in replies.items() if not isinstance(reply, Failure)}
-    return [{expert: templates[at] for expert, templates in made.items()} for at in range(len(people))]
+    return [{e: np.append(own[at], conditions[at]) for e, own in made.items()} for at in range(len(people))]
 
 
 def backfill(gallery: Gallery, background: Background, stop: threading.Event | None = None) -> None:
@@ -75,8 +80,6 @@ def load_replica(gallery: Gallery, replica: ExpertPool) -> None:
     latest = gallery.edit_index(lambda index: index)  # this waits for any change that the replica has just missed
     for batch in sliced(list(latest.entries), LOAD_BATCH):
         gallery.edit_index(partial(load, batch))
-    if (index := gallery.snapshot.index).cohort:
-        replica.add_to_cohort({index.entries[person]: face for person, face in index.cohort.items()})
 
 
 def _rebuild(gallery: Gallery, background: Background, people: Sequence[str], experts: Sequence[str]) -> set[str]:

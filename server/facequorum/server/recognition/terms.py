@@ -1,26 +1,25 @@
 """The `Terms` on which a poll is merged: each expert's weight, and the scale on which scores meet thresholds."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from facequorum.committee.feedback import FeedbackStats
-from facequorum.committee.thresholds import ImpostorTail
 from facequorum.experts.adaptation.domains import Domain, gate_likelihoods
 from facequorum.v1 import committee_pb2 as pb
 
+from ..search.camera_threshold import camera_shift
 from ..search.fusion import FusionModel
-from ..search.index import CameraProfile
-from ..search.scores import ImpostorScores
+from ..search.index import CameraProfile, GalleryIndex
+from ..search.scores import ScoreTable
 from ..store import Scope
 from .feedback import FeedbackCache
 from .requests import Policy
-from .snapshot import GallerySnapshot
 
-_MAX_CACHED_TAILS = 1024
+_MAX_CACHED_SHIFTS = 1024
 
 
 @dataclass(frozen=True)
@@ -62,31 +61,27 @@ class TermsBuilder:
             return _no_feedback(tuple(experts))
         return self._feedback.stats(key.scope, experts, key.domain)
 
-    def build(
-        self, snapshot: GallerySnapshot, key: BatchKey, experts: tuple[str, ...], absent: Collection[str]
-    ) -> pb.Terms:
-        """For ballots from `experts`. Those `absent` could not be asked, or did not answer."""
-        index, size = snapshot.index, len(snapshot.index.entries)
+    def build(self, index: GalleryIndex, key: BatchKey, table: ScoreTable, absent: Collection[str]) -> pb.Terms:
+        """For ballots from the table's experts. Those `absent` could not be asked, or did not answer."""
         rate = self._policy.verify_rate if key.claim else self._policy.identify_rate
         terms = pb.Terms(gate=key.gate, gate_version=self.gate.version, false_alarm_rate=rate)
+        terms.lowest_measured_rate = self._fusion.lowest_rate
         terms.missing_experts.extend([*(expert for expert in index.experts if expert in absent), *index.awaited])
-        if not experts:
-            return terms
-        feedback = self.feedback(key, experts)
-        terms.weights.extend(self._fusion.weights(terms.gate, experts, feedback).tolist())
-        impostors = (key.profile and key.profile.impostors) or snapshot.impostors.of(experts)
-        tail = self._tail(snapshot, terms, experts, impostors).for_gallery(impostors.growth(size))
-        if key.claim:
-            tail = tail.for_claims(size)
-        terms.location, terms.decade = tail.location + feedback.threshold_offset * tail.decade, tail.decade
+        if table.experts:
+            feedback = self.feedback(key, table.experts)
+            terms.weights.extend(self._fusion.weights(terms.gate, table, feedback).tolist())
+            shift = self.camera_shift(terms, table, key.profile, bool(key.claim))
+            terms.location, terms.decade = shift + feedback.threshold_offset, 1
         return terms
 
-    def _tail(
-        self, snapshot: GallerySnapshot, terms: pb.Terms, experts: tuple[str, ...], impostors: ImpostorScores
-    ) -> ImpostorTail:
-        if not (tail := impostors.tails.get(key := (terms.gate, tuple(terms.weights), experts))):
-            if len(impostors.tails) >= _MAX_CACHED_TAILS:
-                impostors.tails.clear()
-            kinds = {expert: snapshot.index.experts[expert] for expert in experts}
-            tail = impostors.tails[key] = self._fusion.tail(terms, kinds, impostors)
-        return tail
+    def camera_shift(self, terms: pb.Terms, table: ScoreTable, profile: CameraProfile | None, claims: bool) -> float:
+        """What a calibrated camera takes off scores like the table's. It never lowers a claim's threshold."""
+        if not (profile and (impostors := profile.impostors) and set(table.experts) <= set(impostors.table.experts)):
+            return 0.0
+        if (shift := impostors.shifts.get(key := (terms.gate, tuple(terms.weights), table.experts))) is None:
+            if len(impostors.shifts) >= _MAX_CACHED_SHIFTS:
+                impostors.shifts.clear()
+            own = replace(impostors.table.of(table.experts), measurements=table.measurements)
+            best = self._fusion.fuse(terms, own).scores.max(1)
+            shift = impostors.shifts[key] = camera_shift(best, impostors.strangers, impostors.erased)
+        return max(shift, 0) if claims else shift

@@ -1,97 +1,120 @@
-"""The committee's part of the background model: how scores are weighted and summed, and how high strangers score."""
+"""The committee's part of the background model: how the experts' scores are weighted, and turned into error rates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from facequorum.committee import GatingNetwork
 from facequorum.committee.feedback import FeedbackStats
 from facequorum.committee.gates import counted_weights, static_weights
 from facequorum.committee.merge import weigh
-from facequorum.committee.thresholds import ImpostorTail, camera_tail, stranger_tail
 from facequorum.experts import Arrays
+from facequorum.experts.matching.references import Measurement
 from facequorum.v1 import committee_pb2 as pb
-from facequorum.vision import Array
+from facequorum.vision import CONDITIONS, Array
 
-from .cascade import CascadeStage, has_pretrained, plan
-from .index import Experts
-from .scores import ImpostorScores, ScoreTable
+from .rates import crowding, pair_features
+from .scores import ScoreTable
+from .tuning import Tuning, confidence_features
 
 _LAYERS = ("hidden_weights", "hidden_biases", "output_weights", "output_biases")
+_MAX_CACHED = 1024
+
+
+class Fused(NamedTuple):
+    scores: Array
+    """Faces x candidates. About one stranger in 10^score gets as high."""
+    weights: Array
+    """Faces x experts."""
+    ballots: Array
+    """Faces x experts x candidates: the experts' scores, shifted and scaled so that their weighted sum is `scores`."""
+    confidences: Array
+    """Faces x experts x candidates: the probability that the candidate is right, if that expert alone is asked."""
 
 
 @dataclass(frozen=True)
 class FusionModel:
     network: GatingNetwork
-    accuracy: dict[str, float]
-    """Each expert's rank-1 rate on people that it was not fitted on."""
-    strangers: Sequence[ScoreTable]
-    """Training strangers' scores: first with no pretrained expert, then with one if training had one."""
-    _cascades: dict[tuple[str, ...], list[CascadeStage]] = field(default_factory=dict, compare=False)
+    """It reads only the conditions, and which experts answered. So scaling the ballots does not change the weights."""
+    tunings: Sequence[Tuning]
+    """First with no embedder, and then with each that training had, the weakest first."""
+    lowest_rate: float
+    """The lowest false-alarm rate that training had enough strangers to measure."""
+    _seated: dict[tuple[object, ...], list[Tuning]] = field(default_factory=dict, compare=False)
 
     def pack(self) -> Arrays:
         arrays = {name: getattr(self.network, name).astype(np.float32) for name in _LAYERS}
-        arrays["experts"] = np.array(self.network.experts)
-        arrays["accuracy"] = np.array([self.accuracy[expert] for expert in self.network.experts])
-        for index, table in enumerate(self.strangers):
-            arrays[f"strangers{index}_experts"] = np.array(table.experts)
-            arrays[f"strangers{index}_conditions"] = table.conditions.astype(np.float16)
-            arrays[f"strangers{index}_scores"] = table.scores.astype(np.float16)
+        arrays |= {"experts": np.array(self.network.experts), "lowest_rate": np.array(self.lowest_rate)}
+        for number, tuning in enumerate(self.tunings):
+            arrays |= tuning.pack(f"tuning{number}_")
         return arrays
 
     @classmethod
     def unpack(cls, arrays: Arrays) -> "FusionModel":
-        experts = tuple(arrays["experts"].tolist())
-        strangers = [
-            ScoreTable(
-                tuple(arrays[f"{prefix}_experts"].tolist()),
-                arrays[f"{prefix}_conditions"].astype(float),
-                np.empty(0),
-                arrays[f"{prefix}_scores"].astype(float),
-            )
-            for prefix in ("strangers0", "strangers1")
-            if f"{prefix}_scores" in arrays
-        ]
-        network = GatingNetwork(experts, *(arrays[name].astype(float) for name in _LAYERS))
-        return cls(network, dict(zip(experts, arrays["accuracy"].tolist(), strict=True)), strangers)
+        network = GatingNetwork(tuple(arrays["experts"].tolist()), *(arrays[name].astype(float) for name in _LAYERS))
+        count = sum(name.endswith("_experts") for name in arrays)
+        tunings = [Tuning.unpack(arrays, f"tuning{number}_") for number in range(count)]
+        return cls(network, tunings, float(arrays["lowest_rate"]))
 
-    def weights(self, gate: pb.GateKind, experts: Sequence[str], feedback: FeedbackStats) -> Array:
+    def tuning(self, table: ScoreTable) -> Tuning:
+        """For the table's experts, in their order."""
+        return self._tunings(table)[0]
+
+    def weights(self, gate: pb.GateKind, table: ScoreTable, feedback: FeedbackStats | None = None) -> Array:
         """The weights that `Terms` carries."""
-        typical = float(np.median(list(self.accuracy.values())))
-        accuracy = np.array([self.accuracy.get(expert, typical) for expert in experts])
+        tuning, feedback = self.tuning(table), feedback or FeedbackStats.gather([], table.experts, 0)
         if gate == pb.GATE_KIND_COUNTED:
-            return counted_weights(accuracy, feedback.successes, feedback.trials)
-        return static_weights(accuracy) if gate == pb.GATE_KIND_STATIC else feedback.trust
+            return counted_weights(tuning.accuracy, feedback.successes, feedback.trials)
+        return static_weights(tuning.accuracy) if gate == pb.GATE_KIND_STATIC else tuning.factors * feedback.trust
 
-    def cascade(self, experts: Experts) -> list[CascadeStage]:
-        """The stages for these experts. Each one's share of the weight is taken on the faces that suit it best."""
-        if (key := tuple(experts)) not in self._cascades:
-            known = [expert for expert in experts if expert in self.network.experts]
-            terms = pb.Terms(gate=pb.GATE_KIND_NETWORK, weights=[1] * len(known))
-            weights = self.merge(terms, known, self._strangers(experts))[1]
-            shares = np.quantile(weights / weights.sum(1, keepdims=True), 0.9, 0).tolist()
-            self._cascades[key] = plan(experts, dict(zip(known, shares, strict=True)))
-        return self._cascades[key]
+    def fuse(self, terms: pb.Terms, table: ScoreTable, claims: bool = False) -> Fused:
+        """With the gate and weights of these terms. With `claims`, each candidate is scored as if claimed."""
+        tunings = self._tunings(table)
+        weights = weigh(terms, self.network, table.experts, table.conditions[:, : len(CONDITIONS)], table.scores)
+        features = pair_features(table.conditions, table.enrolled, 1 if claims else table.gallery_size)
+        crowds = crowding(table)
+        tails = [tuning.rates.tails(weights, features, crowds) for tuning in tunings]
+        scores, (shares, _, decades) = np.min([each.scores(table) for each in tails], 0), tails[0]
+        scaled = table.scores * (shares.sum(1, keepdims=True) / weights.sum(1, keepdims=True) / decades)[..., None]
+        offsets = (scores - np.einsum("fe,fec->fc", weights, scaled)) / weights.sum(1, keepdims=True)
+        alone = confidence_features(tunings[0].rates.alone(table.scores, features, crowds))
+        confidences = expit(np.einsum("fecn,en->fec", alone, tunings[0].confidence))
+        return Fused(scores, weights, scaled + offsets[:, None], confidences)
 
-    def tail(self, terms: pb.Terms, experts: Experts, impostors: ImpostorScores) -> ImpostorTail:
-        """How high strangers score when these experts are merged with the gate and weights of these terms."""
-        names, table = list(experts), impostors.table
-        merged, weights = self.merge(terms, names, self._strangers(experts))
-        general, weights = merged.max(1), weights.mean(0)
-        own = self.merge(terms, names, table)[0].max(1) if table.scores.size else np.empty(0)
-        confused = [kind.confuses_look_alikes and not has_pretrained(experts) for kind in experts.values()]
-        look_alike_share = float(weights @ confused / weights.sum())
-        if impostors.strangers and len(own):
-            return camera_tail(general, own, impostors.strangers, impostors.erased, look_alike_share)
-        margin = weights @ [kind.same_camera_margin for kind in experts.values()]
-        return stranger_tail(general, own, margin, look_alike_share)
+    def unasked(self, table: ScoreTable) -> Array:
+        """For each face, the share of a full committee's weight that would go to experts who are not in the table."""
+        everyone = tuple(e for e in self.network.experts if e in table.experts or e in self.tunings[0].experts)
+        blank = np.zeros((len(table.conditions), len(everyone), 1))
+        weights = self.network.weights(everyone, table.conditions[:, : len(CONDITIONS)], blank)
+        weights *= self.tuning(replace(table, experts=everyone)).factors
+        return weights @ ~np.isin(everyone, table.experts) / weights.sum(1)
 
-    def merge(self, terms: pb.Terms, experts: Sequence[str], table: ScoreTable) -> tuple[Array, Array]:
-        """Each face's weighted sum for each candidate, and its weights."""
-        scores = table.of(experts)
-        weights = weigh(terms, self.network, experts, table.conditions, scores)
-        return np.einsum("fe,fec->fc", weights, scores), weights
+    def _tunings(self, table: ScoreTable) -> list[Tuning]:
+        """The first gives the weights. If there are several, each face gets the lowest of their scores."""
+        measured = {e: own for e, own in table.measurements.items() if e in self.network.experts}
+        if (key := (table.experts, *(own.separation for own in measured.values()))) not in self._seated:
+            if len(self._seated) >= _MAX_CACHED:
+                self._seated.clear()
+            found = self._for_embedder(*measured.popitem()) if measured else self.tunings[:1]
+            self._seated[key] = [tuning.seated(table.experts, list(table.measurements)) for tuning in found]
+        return self._seated[key]
 
-    def _strangers(self, experts: Experts) -> ScoreTable:
-        return self.strangers[-1 if has_pretrained(experts) else 0]
+    def _for_embedder(self, expert: str, measured: Measurement) -> list[Tuning]:
+        """An embedder that training never had must satisfy every fitted one's error-rate model.
+
+        It gets the weights of the strongest that it separates faces as well as. If it is weaker than all of them, its
+        weight falls with the square of the shortfall.
+        """
+        fitted = list(self.tunings[1:])
+        if own := [tuning for tuning in fitted if tuning.was_fitted_with(measured)]:
+            return own[:1]
+        nearest = next((each for each in fitted[::-1] if each.separation <= measured.separation), fitted[0])
+        ratio = np.where(nearest.experts == expert, np.clip(measured.separation / nearest.separation, 0.01, 1), 1)
+        lowered = replace(nearest, factors=nearest.factors * ratio**2, accuracy=nearest.accuracy * ratio)
+        return [replace(lowered, shares=np.maximum(lowered.shares, self._unaided_shares(lowered))), *fitted]
+
+    def _unaided_shares(self, tuning: Tuning) -> Array:
+        return self.tunings[0].seated(tuning.experts.tolist()).shares

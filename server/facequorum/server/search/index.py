@@ -2,23 +2,19 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import islice
 from typing import Self
 
 from facequorum.experts import Expert, ExpertSpec
 from facequorum.experts.adaptation.domains import Domain
 from facequorum.experts.matching.index import Entry
-from facequorum.vision import Array, Portrait
+from facequorum.vision import Array
 
+from .conditions import WIDTH
 from .pool import ExpertPool
 from .scores import ImpostorScores
 
-COHORT = 256
-"""One face of each of the first people enrolled is used in score normalisation, and to measure impostor scores."""
-
 Templates = Mapping[str, Array]
-"""One person's, by expert."""
+"""One person's, by expert. As stored for cameras in general, each ends with the conditions of their photos."""
 Experts = Mapping[str, type[Expert]]
 """Experts' classes, which hold their traits, by name."""
 
@@ -43,28 +39,25 @@ class GalleryIndex:
 
     pool: ExpertPool
     experts: Experts
-    synthetic: int
-    """How many slots, from the first, hold the synthetic faces."""
-    people: tuple[str, ...]
-    """By slot: a person's id, or "" for a synthetic face or an empty slot."""
     awaited: tuple[str, ...] = ()
     """The experts that cannot start yet, as their networks are still to be downloaded."""
     version: int = 0
+    people: tuple[str, ...] = ()
+    """By slot: a person's id, or "" for an empty slot."""
     entries: Mapping[str, Entry] = field(default_factory=dict)
     """By person, in order of enrolment."""
     free: tuple[int, ...] = ()
     missing: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """By expert, the people of whom it has no up-to-date template. An expert that is listed here is not asked."""
-    cohort: Mapping[str, Portrait] = field(default_factory=dict)
-    cohort_version: int = 0
-    """The last version that changed the templates, or the membership, of the first `COHORT` people."""
+    conditions: Mapping[str, Array] = field(default_factory=dict)
+    """By person, those of their enrolled photos."""
     profiles: Mapping[str, CameraProfile] = field(default_factory=dict)
     """By camera."""
 
     @classmethod
-    def empty(cls, pool: ExpertPool, synthetic: int, awaited: Sequence[str] = ()) -> Self:
+    def empty(cls, pool: ExpertPool, awaited: Sequence[str] = ()) -> Self:
         experts = {name: spec.kind for name, spec in pool.specs.items()}
-        return cls(pool, experts, synthetic, ("",) * synthetic, tuple(awaited))
+        return cls(pool, experts, tuple(awaited))
 
     def available(self) -> frozenset[str]:
         """The experts that can be asked: those that are up, and have everyone's template."""
@@ -74,11 +67,6 @@ class GalleryIndex:
         """The camera's calibration, if it is in force: it must have everyone's templates, and impostor scores."""
         profile = self.profiles.get(camera)
         return profile if profile and profile.impostors and not profile.missing else None
-
-    @cached_property
-    def first_people(self) -> list[str]:
-        """Those who should be in the cohort."""
-        return list(islice(self.entries, COHORT))
 
     def by_entry(self, people: Mapping[str, Templates], experts: Collection[str]) -> dict[str, dict[Entry, Array]]:
         """People's templates, in the form that the pool takes."""
@@ -96,23 +84,28 @@ class GalleryIndex:
             entries[person] = Entry(slot, version)
         profiles = {camera: replace(p, missing=p.missing.union(people)) for camera, p in self.profiles.items()}
         index = replace(self, version=version, entries=entries, people=tuple(by_slot), free=tuple(free))
-        return replace(index.send(people, self.experts), profiles=profiles)._note_cohort_change(people, index)
+        return replace(index.send(people, self.experts), profiles=profiles)
 
     def send(self, people: Mapping[str, Templates], experts: Collection[str], pool: ExpertPool | None = None) -> Self:
         """Give these experts their templates of people who have slots, and note any that are missing."""
-        (pool or self.pool).upsert(self.by_entry(people, experts))
+        bare = {person: {e: stored[: -WIDTH - 1] for e, stored in own.items()} for person, own in people.items()}
+        (pool or self.pool).upsert(self.by_entry(bare, experts))
+        conditions = {p: next(iter(own.values()))[-WIDTH - 1 :].copy() for p, own in people.items() if own}
         missing = dict(self.missing)
         for expert in experts:
             lacked = missing.pop(expert, frozenset()).difference(people)
             if lacked := lacked.union(person for person, own in people.items() if expert not in own):
                 missing[expert] = lacked
-        return replace(self, missing=missing)
+        return replace(self, missing=missing, conditions={**self.conditions, **conditions})
 
     def remove(self, people: Collection[str]) -> Self:
         """Those who have no slot are passed over."""
         entries, by_slot = dict(self.entries), list(self.people)
         if not (removed := [entries.pop(person) for person in people if person in entries]):
             return self
+        conditions = dict(self.conditions)
+        for person in people:
+            conditions.pop(person, None)
         for entry in removed:
             by_slot[entry.slot] = ""
         self.pool.remove(removed)
@@ -123,13 +116,9 @@ class GalleryIndex:
             people=tuple(by_slot),
             free=(*self.free, *(entry.slot for entry in removed)),
             missing={e: rest for e, lacked in self.missing.items() if (rest := lacked.difference(people))},
-            cohort={person: face for person, face in self.cohort.items() if person in entries},
+            conditions=conditions,
             profiles={camera: replace(p, missing=p.missing.difference(people)) for camera, p in self.profiles.items()},
-        )._note_cohort_change(people, self)
-
-    def with_cohort(self, faces: Mapping[str, Portrait]) -> Self:
-        """Record new cohort members. The caller then sends them to the pool, which is slow, and needs no lock."""
-        return replace(self, cohort={**self.cohort, **{p: face for p, face in faces.items() if p in self.entries}})
+        )
 
     def with_profile(self, camera: str, profile: CameraProfile | None) -> Self:
         others = {name: each for name, each in self.profiles.items() if name != camera}
@@ -146,7 +135,3 @@ class GalleryIndex:
             missing={**self.missing, name: frozenset(self.entries)} if self.entries else {},
             profiles={camera: replace(profile, impostors=None) for camera, profile in self.profiles.items()},
         )
-
-    def _note_cohort_change(self, people: Collection[str], holding_them: "GalleryIndex") -> Self:
-        is_affected = not set(holding_them.first_people).isdisjoint(people)
-        return replace(self, cohort_version=self.version) if is_affected else self

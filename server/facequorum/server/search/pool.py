@@ -7,8 +7,10 @@ from enum import Enum, auto
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from facequorum.experts import Expert, ExpertSpec
+from facequorum.experts.matching.cameras import CameraModel
 from facequorum.experts.matching.index import Candidates, Entry, Query
-from facequorum.experts.matching.matcher import CameraModel, Matcher, Outdated, Probes
+from facequorum.experts.matching.matcher import CrossScores, Matcher, Outdated
+from facequorum.experts.population import Population
 from facequorum.vision import Array, Portrait
 
 P = ParamSpec("P")
@@ -72,11 +74,16 @@ class ExpertPool(ABC):
         call = _call(sum(map(len, people)), Matcher.make_templates, people)
         return self.request(dict.fromkeys(experts, call), background=True)
 
-    def similarity(self, expert: str, faces: Sequence[Portrait]) -> Array | Failure:
-        return self.request({expert: _call(len(faces), Matcher.similarity, faces)}, background=True)[expert]
+    def cross_scores(self, experts: Collection[str], faces: Sequence[Portrait]) -> Replies[CrossScores]:
+        return self.request(dict.fromkeys(experts, _call(len(faces), Matcher.cross_scores, faces)), background=True)
 
     def scan(
-        self, glanced: Mapping[str, Array | None], probes: Probes, query: Query, glance: bool, background: bool
+        self,
+        glanced: Mapping[str, Array | None],
+        probes: Sequence[Portrait],
+        query: Query,
+        glance: bool,
+        background: bool,
     ) -> Replies[Candidates]:
         """`glanced` has each expert to ask, with the features from its glance at these probes, if it has had one."""
         calls = {e: _call(len(probes), Matcher.scan, probes, query, glance, rows) for e, rows in glanced.items()}
@@ -92,9 +99,15 @@ class ExpertPool(ABC):
         return self.request(calls, background)
 
     def score(
-        self, experts: Collection[str], probes: Probes, shortlists: Array, query: Query, background: bool
+        self,
+        experts: Collection[str],
+        probes: Sequence[Portrait],
+        shortlists: Array,
+        cohorts: Array,
+        query: Query,
+        background: bool,
     ) -> Replies[Array]:
-        call = _call(len(probes), Matcher.score, probes, shortlists, query)
+        call = _call(len(probes), Matcher.score, probes, shortlists, cohorts, query)
         return self.request(dict.fromkeys(experts, call), background)
 
     def upsert(self, templates: Mapping[str, Mapping[Entry, Array]], profile: str = "") -> None:
@@ -103,11 +116,8 @@ class ExpertPool(ABC):
     def remove(self, people: Sequence[Entry]) -> None:
         self.change(dict.fromkeys(self.specs, _call(len(people), Matcher.remove, people)))
 
-    def add_to_cohort(self, faces: Mapping[Entry, Portrait]) -> None:
-        self.change(dict.fromkeys(self.specs, _call(len(faces), Matcher.add_to_cohort, faces)), background=True)
-
     def open_profile(self, expert: str, profile: str, model: CameraModel) -> None:
-        self.change({expert: _call(len(model.normaliser.cohort_features), Matcher.open_profile, profile, model)})
+        self.change({expert: _call(len(model.cohort["strangers"]), Matcher.open_profile, profile, model)})
 
     def close_profile(self, profile: str) -> None:
         self.change(dict.fromkeys(self.specs, _call(1, Matcher.close_profile, profile)))
@@ -119,16 +129,16 @@ class LocalPool(ExpertPool):
     def __init__(
         self,
         specs: Mapping[str, ExpertSpec],
-        synthetic: Sequence[Portrait],
+        population: Population,
         build: Callable[[ExpertSpec], Expert] = ExpertSpec.build,
     ) -> None:
         super().__init__({})
-        self._synthetic, self._build, self._matchers = synthetic, build, dict[str, Matcher]()
+        self._population, self._build, self._matchers = population, build, dict[str, Matcher]()
         for spec in specs.values():
             self.add(spec)
 
     def add(self, spec: ExpertSpec) -> None:
-        self._matchers[spec.kind.name] = Matcher(self._build(spec), self._synthetic)
+        self._matchers[spec.kind.name] = Matcher(self._build(spec), self._population, spec.key)
         super().add(spec)
 
     def up(self) -> frozenset[str]:

@@ -7,8 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from facequorum.experts.matching.index import Candidates, Query
-from facequorum.experts.matching.matcher import Probes
-from facequorum.vision import CONDITIONS, Array, Portrait
+from facequorum.vision import Array, Portrait
 
 from .index import GalleryIndex
 from .pool import Failure, Replies
@@ -17,12 +16,8 @@ from .scores import ScoreTable
 T = TypeVar("T")
 
 SHORTLIST = 16
-SYNTHETIC_COHORT = 8
-"""This many synthetic faces are added to a shortlist, as a cohort for the experts that cannot scan."""
-
-
-def conditions_of(faces: Sequence[Portrait]) -> Array:
-    return np.reshape([face.conditions.vector() for face in faces], (len(faces), len(CONDITIONS)))
+SLOW_REFERENCES = 8
+"""The experts that cannot scan also score a face against this many reference faces, as its cohort."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +25,7 @@ class Search:
     """The experts that scan choose a shortlist for each face, and the others score only that."""
 
     index: GalleryIndex
-    probes: Probes
+    faces: Sequence[Portrait]
     conditions: Array
     profile: str = ""
     in_cohort: bool = False
@@ -48,41 +43,50 @@ class Search:
     _glanced: set[str] = field(default_factory=set)
     """The experts whose scan used only a glance."""
 
-    def narrowed(self, rows: Sequence[int]) -> "Search":
+    def narrowed(self, rows: list[int]) -> "Search":
         """The same search, to be continued for only some of the faces."""
-        scans = {
-            expert: Candidates(slots if len(slots) == 1 else slots[rows], *(part[rows] for part in parts))
-            for expert, (slots, *parts) in self._scans.items()
-        }
-        probes: Probes = [self.probes[row] for row in rows]  # type: ignore[assignment]
-        return replace(self, probes=probes, conditions=self.conditions[rows], _scans=scans)
+        scans = {expert: scan.of(rows) for expert, scan in self._scans.items()}
+        return replace(self, faces=[self.faces[row] for row in rows], conditions=self.conditions[rows], _scans=scans)
 
     def run(self, experts: Collection[str], glance: bool = False) -> ScoreTable:
         """The scores of those of `experts` that answer. None scans twice, except to follow up a `glance`."""
-        if not (len(self.probes) and self.index.entries):
-            return ScoreTable.blank(self.conditions)
-        if not (scans := self._scan([e for e in experts if self.index.experts[e].scans], glance)):
-            return ScoreTable.blank(self.conditions)
+        index, blank = self.index, ScoreTable.blank(self.conditions)
+        if not (len(self.faces) and index.entries):
+            return blank
+        if not (scans := self._scan([e for e in experts if index.experts[e].scans], glance)):
+            return blank
         slots, tables = self._align(scans)
-        rank, synthetic = self._rank(scans, tables), self.index.synthetic
-        if not (listed := self._shortlist(slots, rank)).size:
-            return ScoreTable.blank(self.conditions)
+        if not (slots.size and (listed := self._shortlist(slots, self._rank(scans, tables))).size):
+            return blank
         scores, shortlists = {expert: _take(table, listed) for expert, table in tables.items()}, slots[listed]
         # In a large gallery, someone on the shortlist may not have been among an expert's own best candidates.
         if incomplete := {expert: scans[expert] for expert, own in scores.items() if np.isnan(own).any()}:
-            scores |= self._results(self.index.pool.rescore(incomplete, shortlists, self._query, self.background))
-        if slow := [expert for expert in experts if not self.index.experts[expert].scans]:
-            with_cohort = np.hstack([shortlists, _best(rank[:, :synthetic], SYNTHETIC_COHORT)])
-            replies = self.index.pool.score(slow, self.probes, with_cohort, self._query, self.background)
-            scores |= {expert: own[:, : listed.shape[1]] for expert, own in self._results(replies).items()}
-        if not (answered := tuple(e for e in self.index.experts if e in scores and e not in self.failures)):
-            return ScoreTable.blank(self.conditions)
-        people = np.array([[self.index.people[slot] for slot in row] for row in shortlists.tolist()], object)
-        return ScoreTable(answered, self.conditions, people, np.stack([scores[e] for e in answered], 1))
+            scores |= self._results(index.pool.rescore(incomplete, shortlists, self._query, self.background))
+        if slow := [expert for expert in experts if not index.experts[expert].scans]:
+            likeness = np.sum([self._weight(expert) * scan.likeness for expert, scan in scans.items()], 0)
+            cohorts = _best(likeness, SLOW_REFERENCES)
+            scores |= self._results(
+                index.pool.score(slow, self.faces, shortlists, cohorts, self._query, self.background)
+            )
+        if not (answered := tuple(e for e in index.experts if e in scores and e not in self.failures)):
+            return blank
+        people = [[index.people[slot] for slot in row] for row in shortlists.tolist()]
+        return ScoreTable(
+            answered,
+            np.stack([scores[expert] for expert in answered], 1),
+            self.conditions,
+            np.array([[index.conditions[person] for person in row] for row in people]),
+            np.array(people, object),
+            len(index.entries),
+            {e: scan.measurement for e, scan in scans.items() if scan.measurement and e in answered},
+        )
 
     @property
     def _query(self) -> Query:
         return Query(self.index.version, self.profile, self.in_cohort)
+
+    def _weight(self, expert: str) -> float:
+        return self.index.experts[expert].shortlist_weight * self.trust.get(expert, 1.0)
 
     def _results(self, replies: Replies[T]) -> dict[str, T]:
         self.failures.update({expert: reply for expert, reply in replies.items() if isinstance(reply, Failure)})
@@ -95,7 +99,7 @@ class Search:
             if expert not in self.failures and (expert not in self._scans or (expert in self._glanced and not glance))
         }
         if asked:
-            replies = self.index.pool.scan(asked, self.probes, self._query, glance, self.background)
+            replies = self.index.pool.scan(asked, self.faces, self._query, glance, self.background)
             self._scans.update(self._results(replies))
             (self._glanced.update if glance else self._glanced.difference_update)(asked)
         return {expert: self._scans[expert] for expert in experts if expert in self._scans}
@@ -108,7 +112,7 @@ class Search:
             if scan.slots.shape == (1, len(slots)):
                 tables[expert] = scan.scores
             else:
-                tables[expert] = np.full((len(self.probes), len(slots)), np.nan, np.float32)
+                tables[expert] = np.full((len(self.faces), len(slots)), np.nan, np.float32)
                 np.put_along_axis(tables[expert], np.searchsorted(slots, scan.slots), scan.scores, 1)
         return slots, tables
 
@@ -117,16 +121,15 @@ class Search:
         rank = np.zeros_like(next(iter(tables.values())))
         for expert, table in tables.items():
             if table is not scans[expert].scores:
-                lowest = scans[expert].scores[:, self.index.synthetic :].min(1, keepdims=True, initial=0)
-                table = np.where(np.isnan(table), lowest, table)
-            rank += self.index.experts[expert].shortlist_weight * self.trust.get(expert, 1.0) * table
+                table = np.where(np.isnan(table), scans[expert].scores.min(1, keepdims=True, initial=0), table)
+            rank += self._weight(expert) * table
         return rank
 
     def _shortlist(self, slots: Array, rank: Array) -> Array:
         """For each face, positions in `slots`, the best first."""
-        eligible = np.arange(self.index.synthetic, len(slots))
+        eligible = np.arange(len(slots))
         if excluded := [self.index.entries[person].slot for person in self.excluded if person in self.index.entries]:
-            eligible = eligible[~np.isin(slots[eligible], excluded)]
+            eligible = eligible[~np.isin(slots, excluded)]
         if self.claim:
             rank[:, np.searchsorted(slots, self.index.entries[self.claim].slot)] = np.inf
         return eligible[_best(rank[:, eligible], min(self.length, len(eligible)))] if len(eligible) else eligible

@@ -19,7 +19,7 @@ from .schema import calibrations
 
 DOMAINS, IMPOSTORS = "domains", "trial"
 """The stored names of a calibration's parts."""
-ADAPTATION, NORMALISER = "adaptation", "furniture"
+ADAPTATION, COHORT = "adaptation", "furniture"
 """Each expert has these two, as EXPERT/PART."""
 
 

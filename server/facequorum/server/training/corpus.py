@@ -16,6 +16,7 @@ from facequorum.vision.head import Head
 from facequorum.vision.pose import Pose, pose_of
 
 from ..progress import Progress
+from .groups import group_finder
 
 MAX_PHOTOS = 64
 """The most photos that are used of one person, so that nobody dominates."""
@@ -28,6 +29,8 @@ class Subject:
     faces: list[Portrait]
     cropped: bool
     held_out: bool
+    group: str
+    """People of one group look broadly alike, or share a camera. It is used only to draw up training data."""
 
 
 def is_held_out(name: str) -> bool:
@@ -35,20 +38,30 @@ def is_held_out(name: str) -> bool:
     return hashlib.sha256(name.encode()).digest()[0] % 3 == 0
 
 
-def read_subjects(folders: Iterable[tuple[Path, bool]], detector: Detector, progress: Progress) -> list[Subject]:
-    """A folder has a subfolder for each person, and a flag for whether it holds tight crops. Bad photos are skipped."""
+def read_subjects(
+    folders: Iterable[tuple[Path, bool]], detector: Detector, progress: Progress, group: str = ""
+) -> list[Subject]:
+    """A folder has a subfolder for each person, and a flag for whether it holds tight crops. Bad photos are skipped.
+
+    Each folder's people are a group, which is divided further by what the regular expression `group` finds in
+    their subfolders' names.
+    """
+    group_of = group_finder(group)
     albums = [
-        (name, paths, cropped) for folder, cropped in folders for name, paths in people_in(folder).items() if name
+        (name, paths, cropped, f"{number} {group_of(name)}")
+        for number, (folder, cropped) in enumerate(folders)
+        for name, paths in people_in(folder).items()
+        if name
     ]
     subjects = []
-    for name, paths, cropped in progress(albums, "Aligning faces"):
+    for name, paths, cropped, own_group in progress(albums, "Aligning faces"):
         faces = []
         for path in paths[:MAX_PHOTOS]:
             with suppress(PictureError):
                 face = subject(find_faces(load(path), detector, cropped))
                 faces.append(assess(face.crop, face.size))
         if faces:
-            subjects.append(Subject(faces, cropped, is_held_out(name)))
+            subjects.append(Subject(faces, cropped, is_held_out(name), own_group))
     return subjects
 
 

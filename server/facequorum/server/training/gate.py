@@ -1,100 +1,100 @@
-"""Fitting the fusion model on development scores: the gating network, experts' accuracies and strangers' scores."""
+"""Fitting the gating network, and each committee's factors on its weights."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import softmax
 
 from facequorum.committee import GatingNetwork
-from facequorum.committee.gates import network_inputs
-from facequorum.experts.matching.index import ABSENT
-from facequorum.vision import Array
+from facequorum.vision import CONDITIONS, Array
 
-from ..search.cascade import plan
-from ..search.fusion import FusionModel
-from ..search.scores import ScoreTable
-from ..search.search import SHORTLIST
-from .dev_scores import DevScores
+from .development import Development
 
 HIDDEN = 12
-DECAY = 4e-4
-BIAS_DECAY = 4e-4
-"""Pulls each expert's weight toward `TYPICAL_WEIGHT`, so that one which adds little on these people keeps some."""
-TYPICAL_WEIGHT = 0.3
-SAME_PERSON = 6.0
-"""A stranger who scores this many deviations above the rest is someone enrolled, filed under a second name."""
+DECAY, BIAS_DECAY = 2e-4, 1e-5
+TYPICAL_WEIGHT = 0.1
+"""Where each weight starts, and where it stays if the data says nothing about it."""
 ABSENCE = 0.15
-"""In a second copy of the data, each expert is left out this often, so that the network can do without any of them."""
+"""In one copy of the data each expert is left out this often, so that the network can do without any of them."""
+STRANGER_COST = 3.0
+"""A stranger counts as this many enrolled people, since thresholds lie where few strangers pass."""
+_MISLABELLED = 0.02
+"""Added to each likelihood, so that a wrongly labelled face cannot pull far."""
+_ROWS, _CANDIDATES = 16_000, 4
 
 
-def fit_fusion_model(dev_scores: Sequence[DevScores]) -> FusionModel:
-    plain = [dev for dev in dev_scores if dev.kind == "plain"]
-    accuracy: dict[str, float] = {}
-    strangers = []
-    for experts in sorted({dev.table.experts for dev in plain}, key=len):
-        alike = [dev for dev in plain if dev.table.experts == experts]
-        scores = np.concatenate([_padded(r.table.scores) for r in alike])
-        conditions = np.concatenate([r.table.conditions for r in alike])
-        truth, stranger = np.concatenate([_answers(r) for r in alike]), np.concatenate([r.truth == "" for r in alike])
-        rates = (scores.argmax(2) == truth[:, None])[~stranger].mean(0)
-        accuracy = dict(zip(experts, rates.tolist(), strict=True)) | accuracy
-        best = scores.mean(1).max(1)
-        stranger &= best < best[stranger].mean() + SAME_PERSON * best[stranger].std()
-        strangers.append(ScoreTable(experts, conditions[stranger], np.empty(0), scores[stranger]))
-    return FusionModel(fit_network(dev_scores), accuracy, strangers)
+def fit_gate(committees: Sequence[Development]) -> tuple[GatingNetwork, list[Array]]:
+    """Maximise the likelihood of the truth under a softmax over the candidates' weighted sums and "none of them".
 
-
-def fit_network(dev_scores: Sequence[DevScores]) -> GatingNetwork:
-    """Maximise the likelihood of the truth under a softmax over the candidates' merged scores and "none of them"."""
-    experts = max((dev.table.experts for dev in dev_scores), key=len)
-    rng = np.random.default_rng(0)
-    rows = [(r, r.table.experts, thin) for r in dev_scores for thin in (0, ABSENCE)]
-    rows += [(r, stage.experts, 0) for r in dev_scores for stage in plan(r.experts, dict.fromkeys(experts, 1))[:-2]]
-    scores = np.concatenate([_padded(r.table.of(experts)) for r, *_ in rows]).astype(np.float32)
-    answered = np.concatenate(
-        [np.isin(experts, asked) & (rng.random((len(r.truth), len(experts))) >= thin) for r, asked, thin in rows]
+    "None of them" has a score of its own for each kind of gallery. It is not kept, as thresholds come from error rates.
+    """
+    experts, rng = committees[-1].experts, np.random.default_rng(0)
+    parts = [
+        (*_sample(dev, experts, asked, absence, rng), number)
+        for number, dev in enumerate(committees)
+        for asked, absence in dict.fromkeys(
+            [(dev.experts, 0), (dev.experts, ABSENCE), *((stage.experts, 0) for stage in dev.early_stages)]
+        )
+    ]
+    scores, is_listed, truth, conditions, answered = (np.concatenate([part[i] for part in parts]) for i in range(5))
+    kinds = np.concatenate([np.char.add(part[5], f" {number}") for number, part in enumerate(parts)])
+    kind, committee = (
+        np.unique(kinds, return_inverse=True)[1],
+        np.repeat([p[6] for p in parts], [len(p[0]) for p in parts]),
     )
-    # "None of them" has a score for each kind of gallery, with the embedding expert and without. It is not kept, as
-    # thresholds come from error rates.
-    kind = np.unique([r.kind for r, *_ in rows for _ in r.truth], return_inverse=True)[1]
-    pretrained = [name for r in dev_scores for name, expert in r.experts.items() if expert.pretrained]
-    kinds, kind = np.unique(2 * kind + answered[:, np.isin(experts, pretrained)].any(1), return_inverse=True)
-    truth = np.eye(SHORTLIST + 1, dtype=np.float32)[np.concatenate([_answers(r) for r, *_ in rows])]
-    inputs = network_inputs(np.concatenate([r.table.conditions for r, *_ in rows]), scores, answered)
-    scores *= answered[..., None]
-    shapes = [(inputs.shape[1], HIDDEN), (HIDDEN,), (HIDDEN, len(experts)), (len(experts),), (len(kinds),)]
+    inputs = np.column_stack([conditions.clip(-3, 3), answered])
+    truth = np.column_stack([truth, ~truth.any(1)]).astype(np.float32)
+    costs = np.where(truth[:, -1], STRANGER_COST, 1).astype(np.float32) / len(truth)
+    scores, padding = scores * answered[..., None], np.where(is_listed, 0, -1e3).astype(np.float32)
+    members = np.eye(len(committees), dtype=np.float32)[committee]
+    shapes = [(inputs.shape[1], HIDDEN), (HIDDEN,), (HIDDEN, len(experts)), (len(committees), len(experts))]
+    shapes.append((kind.max() + 1,))
+    sizes = [int(np.prod(shape)) for shape in shapes]
+    decay = np.repeat([DECAY, 0, DECAY, BIAS_DECAY, 0], sizes)
 
-    def unflatten(flat: Array) -> tuple[GatingNetwork, Array]:
-        parts = np.split(flat, np.cumsum([np.prod(shape) for shape in shapes])[:-1])
-        *layers, nobody = (part.reshape(shape) for part, shape in zip(parts, shapes, strict=True))
-        network = GatingNetwork(experts, *layers)
-        return replace(network, output_biases=network.output_biases + np.log(TYPICAL_WEIGHT)), nobody
-
-    decay = np.repeat([DECAY, 0, DECAY, BIAS_DECAY, 0], [np.prod(shape) for shape in shapes])
+    def unflatten(flat: Array) -> list[Array]:
+        return [part.reshape(shape) for part, shape in zip(np.split(flat, np.cumsum(sizes)[:-1]), shapes, strict=True)]
 
     def loss(flat: Array) -> tuple[float, Array]:
-        network, nobody = unflatten(flat)
-        hidden, weights = network.forward(inputs)
-        merged = (weights.astype(np.float32)[:, None] @ scores)[:, 0]
-        log_belief = log_softmax(np.column_stack([merged, 5 * nobody[kind]]), axis=1)
-        error = (np.exp(log_belief) - truth) / len(truth)
-        at_output = (scores @ error[:, :-1, None].astype(np.float32))[..., 0] * weights
-        at_hidden = at_output @ network.output_weights.T * (1 - hidden**2)
-        layers = [inputs.T @ at_hidden, at_hidden.sum(0), hidden.T @ at_output, at_output.sum(0)]
-        gradient = np.concatenate([*layers, 5 * np.bincount(kind, error[:, -1], len(kinds))], axis=None)
-        return -(truth * log_belief).sum() / len(truth) + decay @ flat**2, gradient + 2 * decay * flat
+        into, biases, out, factors, nobody = unflatten(flat.astype(np.float32))
+        hidden = np.tanh(inputs @ into + biases)
+        weights = np.float32(TYPICAL_WEIGHT) * np.exp((hidden @ out + factors[committee]).clip(max=8))
+        belief = softmax(np.column_stack([np.einsum("fe,fec->fc", weights, scores) + padding, 10 * nobody[kind]]), 1)
+        right = (belief * truth).sum(1)
+        error = (belief - truth) * (costs * right / (right + _MISLABELLED))[:, None]
+        at_output = np.einsum("fec,fc->fe", scores, error[:, :-1]) * weights
+        at_hidden = at_output @ out.T * (1 - hidden**2)
+        layers = [inputs.T @ at_hidden, at_hidden.sum(0), hidden.T @ at_output, members.T @ at_output]
+        gradient = np.concatenate([*layers, 10 * np.bincount(kind, error[:, -1])], axis=None)
+        return -costs @ np.log(right + _MISLABELLED, dtype=float) + decay @ flat**2, gradient + 2 * decay * flat
 
-    start = rng.normal(0, 0.1, len(decay))
-    return unflatten(minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 400}).x)[0]
+    start = rng.normal(0, 0.1, len(decay)) * np.repeat([1, 1, 1, 0, 0], sizes)
+    into, biases, out, factors, _ = unflatten(
+        minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 300}).x
+    )
+    # The network that clients run has three inputs for each expert. Only the first, whether it answered, is used.
+    by_expert = np.zeros((len(experts), 3, HIDDEN))
+    by_expert[:, 0] = into[len(CONDITIONS) :]
+    into = np.vstack([into[: len(CONDITIONS)], by_expert.reshape(-1, HIDDEN)])
+    network = GatingNetwork(experts, into, biases, out, np.full(len(experts), np.log(TYPICAL_WEIGHT)))
+    return network, [np.exp(own)[np.isin(experts, dev.experts)] for own, dev in zip(factors, committees, strict=True)]
 
 
-def _padded(scores: Array) -> Array:
-    return np.pad(scores, ((0, 0), (0, 0), (0, SHORTLIST - scores.shape[2])), constant_values=ABSENT)
-
-
-def _answers(dev: DevScores) -> Array:
-    """The index of each face's true candidate, or `SHORTLIST` if there is none."""
-    matches = dev.table.people == dev.truth[:, None]
-    return np.where(matches.any(1), matches.argmax(1), SHORTLIST)
+def _sample(
+    dev: Development, experts: Sequence[str], asked: Sequence[str], absence: float, rng: np.random.Generator
+) -> tuple[Array, Array, Array, Array, Array, Array]:
+    """Some faces, each with its likeliest candidates, in the order of `experts`. A committee gets the most in full."""
+    usable = np.flatnonzero(dev.is_true.any(1) | ~dev.is_known)
+    rows = rng.permutation(usable)[: _ROWS * 2 if asked == dev.experts and not absence else _ROWS // 2]
+    rank = np.einsum("fec,e->fc", dev.scores[rows], [dev.kinds[expert].shortlist_weight for expert in dev.experts])
+    best = rows[:, None], np.argsort(-np.where(dev.is_true[rows], np.inf, rank), axis=1)[:, :_CANDIDATES]
+    scores = np.zeros((len(rows), len(experts), _CANDIDATES), np.float32)
+    scores[:, np.isin(experts, dev.experts)] = dev.scores[best[0], :, best[1]].transpose(0, 2, 1)
+    answered = np.isin(experts, asked) & (rng.random((len(rows), len(experts))) >= absence)
+    # Whether the embedder answered changes the scale of the sums, as does the gallery's size.
+    pretrained = answered[:, [expert in dev.kinds and dev.kinds[expert].pretrained for expert in experts]].any(1)
+    scale = 2 * np.log10(dev.sizes[rows]).round().astype(int) + pretrained
+    kinds = np.char.add(dev.pairings[rows], scale.astype(str))
+    conditions = dev.conditions[rows, : len(CONDITIONS)]
+    return scores * dev.is_listed[best][:, None], dev.is_listed[best], dev.is_true[best], conditions, answered, kinds

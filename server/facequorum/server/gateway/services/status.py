@@ -49,7 +49,11 @@ class StatusService:
             notes=[models.note + " The server goes on trying." * models.is_awaited] if models.note else [],
             role=Role.Name(caller.key.role),
             key_name=caller.key.name,
+            lowest_measured_rate=self._engine.fusion.lowest_rate,
         )
+        if (rate := min(policy.identify_rate, policy.verify_rate)) < status.lowest_measured_rate:
+            lowest = f"{status.lowest_measured_rate:.2g}"
+            status.notes.append(f"The false-alarm rate {rate:g} is extrapolated: the lowest measured is {lowest}.")
         for name, people in index.missing.items():
             status.notes.append(f"The {name} expert is left out until it has made templates of {len(people)} people.")
         camera = clean_name(request.camera, "camera's name", may_be_empty=True)

@@ -57,6 +57,7 @@ public final class Merge {
             .setReasonValue(vetoed ? poll.getVetoValue() : Reason.REASON_UNKNOWN_VALUE)
             .setThreshold((float) -Math.log10(terms.getFalseAlarmRate()))
             .setLiveness(Liveness.LIVENESS_NOT_CHECKED)
+            .setExtrapolated(terms.getFalseAlarmRate() < terms.getLowestMeasuredRate())
             .addAllMissingExperts(terms.getMissingExpertsList());
     if (poll.getCandidatesCount() == 0) {
       return decision.build();
@@ -97,6 +98,7 @@ public final class Merge {
       decision.addAllCandidates(ranked.subList(0, Math.min(SHOWN, ranked.size())));
       if (best.getFalseAlarmRate() != 0) {
         decision.setThreshold((float) -Math.log10(best.getFalseAlarmRate()));
+        decision.setExtrapolated(best.getFalseAlarmRate() < terms.getLowestMeasuredRate());
       }
     }
     if (vetoed || best.getScore() < decision.getThreshold()) {

@@ -1,0 +1,99 @@
+"""Fitting the committee on the mock galleries' scores: the gate, and then each embedder's tuning."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from facequorum.committee import GatingNetwork
+from facequorum.committee.gates import static_weights
+from facequorum.vision import Array
+
+from ..progress import Progress
+from ..search.fusion import FusionModel
+from ..search.rates import RateModel
+from ..search.tuning import Tuning, confidence_features
+from .dev_faces import CLEAR
+from .development import Development
+from .gate import fit_gate
+from .margins import fit_margins, fit_mismatch, served_scores
+from .rates import Weighting, fit_rates
+
+MIN_FALSE_ALARMS = 10
+"""A rate counts as measured if at least this many different faces of strangers would pass at it."""
+_MISLABELLED_SCORE = 1.0
+
+
+def fit_fusion_model(committees: Sequence[Development], losses: Array, progress: Progress) -> FusionModel:
+    """`committees` come weakest first. `losses` are the quality model's."""
+    network, factors = fit_gate(committees)
+    pairs = list(zip(committees, factors, strict=True))
+    tunings = [_fit_tuning(dev, network, own) for dev, own in progress(pairs, "Fitting error rates")]
+    faces = len(np.unique(committees[0].conditions[~committees[0].is_known], axis=0))
+    fusion, strongest = FusionModel(network, tunings, MIN_FALSE_ALARMS / faces), committees[-1]
+    # A clear face that an embedder takes for no more than a look-alike of its person was most likely misfiled.
+    own = served_scores(fusion, (each.table for each in strongest.galleries), claims=True)
+    is_mislabelled = (strongest.is_true & (own < _MISLABELLED_SCORE)).any(1) & _is_clear(strongest) & (len(tunings) > 1)
+    tunings = [
+        replace(tuning, margins=fit_margins(fusion, dev), mismatch=fit_mismatch(fusion, dev, losses, is_mislabelled))
+        for tuning, dev in zip(tunings, committees, strict=True)
+    ]
+    return FusionModel(network, tunings, fusion.lowest_rate)
+
+
+def _is_clear(dev: Development) -> Array:
+    return np.asarray(dev.pairings == f"{CLEAR} / {CLEAR}")
+
+
+def _fit_tuning(dev: Development, network: GatingNetwork, factors: Array) -> Tuning:
+    """All but its margins."""
+    counted = _is_clear(dev) & dev.is_known & (dev.sizes >= np.quantile(dev.sizes[_is_clear(dev) & dev.is_known], 0.75))
+    accuracy = np.take_along_axis(dev.is_true, dev.scores.argmax(2), 1)[counted].mean(0)
+    weights = dev.gated(network, dev.experts) * factors
+    rates = calibrated_rates(dev, weightings(dev, network, factors, accuracy))
+    return Tuning(
+        experts=np.array(dev.experts),
+        accuracy=accuracy,
+        factors=factors,
+        shares=np.quantile(weights / weights.sum(1, keepdims=True), 0.9, 0),
+        confidence=_fit_confidence(dev, rates),
+        margins=np.zeros((0, 3)),
+        mismatch=np.zeros(2),
+        separation=np.array(dev.measurement.separation),
+        fingerprint=dev.measurement.fingerprint,
+        rates=rates,
+    )
+
+
+def weightings(dev: Development, network: GatingNetwork, factors: Array, accuracy: Array) -> list[Weighting]:
+    """The default first. Then the early stages, one expert alone, and weights as other gates and feedback give them."""
+    rng, (faces, experts) = np.random.default_rng(0), dev.scores.shape[:2]
+    full, stages = dev.gated(network, dev.experts) * factors, dict.fromkeys(s.experts for s in dev.early_stages)
+    others = np.stack([full, np.broadcast_to(static_weights(accuracy), full.shape), np.ones_like(full)])
+    varied = others[rng.integers(3, size=faces), np.arange(faces)] * np.exp(rng.normal(0, 1, full.shape))
+    return [
+        Weighting(full, 1),
+        Weighting(full, 0.3, claims=True),
+        *(Weighting(dev.gated(network, asked) * factors, 0.3) for asked in stages),
+        Weighting(np.eye(experts)[rng.integers(experts, size=faces)], 0.5),
+        Weighting(varied, 0.3),
+    ]
+
+
+def calibrated_rates(dev: Development, asked: Sequence[Weighting]) -> RateModel:
+    rows = np.flatnonzero(~dev.is_known)
+    return fit_rates(dev, asked, rows, np.ones(len(rows)))
+
+
+def _fit_confidence(dev: Development, rates: RateModel) -> Array:
+    """For each expert, the probability that its choice is right, where half of the faces are strangers'."""
+    alone = np.where(dev.is_listed[:, None], rates.alone(dev.scores, dev.features, dev.crowds), -np.inf)
+    chosen, weights = alone.argmax(2), np.where(dev.is_known, 1 / dev.is_known.mean(), 1 / (~dev.is_known).mean())
+    features = np.take_along_axis(confidence_features(alone), chosen[..., None, None], 2)[:, :, 0]
+    is_right = np.take_along_axis(dev.is_true, chosen, 1)
+    fits = (
+        LogisticRegression(fit_intercept=False).fit(features[:, expert], is_right[:, expert], weights)
+        for expert in range(len(dev.experts))
+    )
+    return np.vstack([fit.coef_ for fit in fits])

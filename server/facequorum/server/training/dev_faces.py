@@ -1,0 +1,98 @@
+"""The faces of the held-out people, as they are and as poor cameras would give them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import cv2
+import numpy as np
+
+from facequorum.experts import Expert
+from facequorum.experts.descriptors import unit
+from facequorum.experts.matching.templates import describe
+from facequorum.vision import Array, Portrait, assess, degrade
+from facequorum.vision.geometry import FACE_WIDTH
+from facequorum.vision.head import Head
+
+from .corpus import Subject, turn
+
+CLEAR = "clear"
+_PEOPLE_A_GROUP, _PHOTOS = 60, 4
+"""Only so many people of a group, and so many photos of each, are degraded."""
+
+Albums = dict[int, list[Portrait]]
+"""By the person's number. In every condition, a person's photos are in the same order."""
+_Change = Callable[[Portrait, np.random.Generator], Portrait]
+
+
+def without_duplicates(subjects: Sequence[Subject], expert: Expert) -> list[Subject]:
+    """Public sets have some people under two names, and those would count as the worst of look-alikes.
+
+    Of two people whose photos are on average as alike as a quarter of true pairs are, the later is left out.
+    """
+    people = np.repeat(range(len(subjects)), counts := [len(subject.faces) for subject in subjects])
+    features = describe(expert, [face for subject in subjects for face in subject.faces])
+    scores, starts = expert.compare(features, unit(features)), np.cumsum([0, *counts[:-1]])
+    usual = np.quantile(scores[np.triu(people[:, None] == people, 1)], 0.25)
+    means = np.add.reduceat(np.add.reduceat(scores, starts, 0), starts, 1) / np.outer(counts, counts)
+    # Only an expert that all but never scores strangers so high can tell.
+    is_same = np.tril(means > usual, -1)
+    return [s for s, row in zip(subjects, is_same, strict=True) if not row.any() or is_same.sum() > len(means) / 50]
+
+
+def in_every_condition(subjects: Sequence[Subject], head: Head) -> dict[str, Albums]:
+    """By condition. Within a group, everyone gets the same covering, lighting and camera, which is the hardest case."""
+    groups = defaultdict[str, list[int]](list)
+    for number, subject in sorted(enumerate(subjects), key=lambda pair: -min(len(pair[1].faces), _PHOTOS)):
+        if not subject.cropped and len(groups[subject.group]) < _PEOPLE_A_GROUP:
+            groups[subject.group].append(number)
+    shared = (degrade.cover_eyes, degrade.cover_mouth, degrade.relight, degrade.infrared, degrade.webcam)
+    changes: dict[str, _Change] = {change.__name__: partial(_changed, change) for change in (*shared, degrade.defocus)}
+    changes |= {"small": _small, "turned": partial(_turned, head)}
+    if lights := [light for subject in subjects if subject.cropped for light in _lights(subject.faces)]:
+        changes |= {"hard light": partial(_under, lights), "tight": partial(_changed, _tight)}
+    found = {CLEAR: {number: subject.faces for number, subject in enumerate(subjects)}}
+    for seed, (condition, change) in enumerate(changes.items()):
+        found[condition], varying = {}, np.random.default_rng(seed)
+        is_shared = any(condition == each.__name__ for each in shared)
+        for group, people in enumerate(groups.values()):
+            for person in people:
+                found[condition][person] = [
+                    change(face, np.random.default_rng([seed, group]) if is_shared else varying)
+                    for face in subjects[person].faces[:_PHOTOS]
+                ]
+    return found
+
+
+def _changed(
+    change: Callable[[Array, np.random.Generator], Array], face: Portrait, rng: np.random.Generator
+) -> Portrait:
+    return assess(change(face.crop, rng))
+
+
+def _small(face: Portrait, rng: np.random.Generator) -> Portrait:
+    size = rng.uniform(20, 50)
+    return assess(degrade.shrink(face.crop, rng, size), size)
+
+
+def _turned(head: Head, face: Portrait, rng: np.random.Generator) -> Portrait:
+    size = np.exp(rng.uniform(np.log(24), np.log(FACE_WIDTH)))
+    return assess(degrade.shrink(turn(head, face, rng, 70), rng, size), size)
+
+
+def _tight(crop: Array, rng: np.random.Generator) -> Array:
+    return degrade.tighten(degrade.drain(crop, rng), rng)
+
+
+def _lights(faces: Sequence[Portrait]) -> list[Array]:
+    """How each of one person's pictures is lit, as a factor on their mean picture."""
+    greys = [cv2.GaussianBlur(face.crop.mean(2, dtype=np.float32), (0, 0), 1.5) + 1 for face in faces]
+    usual = np.mean(greys, 0)
+    return [grey / usual * min(usual.mean() / 110, 1) for grey in greys]
+
+
+def _under(lights: Sequence[Array], face: Portrait, rng: np.random.Generator) -> Portrait:
+    """`convnet` was trained on simulated shadows, and would look too good under those, so measured ones are used."""
+    light = lights[int(rng.integers(len(lights)))]
+    lit = face.crop * light[..., None] + rng.normal(0, 1.5, (*light.shape, 1))
+    return assess(_tight(lit.clip(0, 255).astype(np.uint8), rng))

@@ -1,0 +1,76 @@
+"""Fitting the margins for stopping early, and the score under which two photos clearly show different people."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from facequorum.v1 import committee_pb2 as pb
+from facequorum.vision import Array
+
+from ..search.cascade import CascadeStage, has_pretrained
+from ..search.fusion import FusionModel
+from ..search.quality import qualities
+from ..search.rates import ANCHOR
+from ..search.scores import ScoreTable
+from ..search.search import SHORTLIST
+from .development import Development, padded
+
+EXTRA_FALSE_ALARMS = 0.0002
+"""The share of strangers that one early stage may name, though the full committee would not."""
+EXTRA_MISSES = 0.002
+"""The share of the faces that the full committee names, which one early stage may give up on."""
+FALSE_MISMATCHES = 0.005
+"""The share of pairs of one person's photos that may be taken for clearly different people."""
+_SLOPES = np.linspace(0, 12, 49)
+
+
+def fit_margins(fusion: FusionModel, dev: Development) -> Array:
+    """A row for each early stage, as `cascade.settles` takes it."""
+    full, margins = served_scores(fusion, (own.table for own in dev.galleries)), []
+    is_named = full.max(1) >= ANCHOR
+    is_right = is_named & dev.is_true[np.arange(len(full)), full.argmax(1)]
+    for stage in dev.early_stages:
+        tables = _tables(dev, stage)
+        best, unasked = served_scores(fusion, tables).max(1), np.concatenate([*map(fusion.unasked, tables)])
+        above = _quantile(best[~dev.is_known & ~is_named] - ANCHOR, 1 - EXTRA_FALSE_ALARMS)
+        below, slope = _best_line(ANCHOR - best, unasked, is_right, ~dev.is_known, EXTRA_MISSES, least=0)
+        margins.append([max(above, 0), below, slope])
+    return np.array(margins)
+
+
+def fit_mismatch(fusion: FusionModel, dev: Development, losses: Array, is_mislabelled: Array) -> Array:
+    """For the experts that compare photos at enrolment, from the small galleries that have one photo of each person."""
+    tables = _tables(dev, dev.early_stages[0 if has_pretrained(dev.kinds) else -1])
+    scores = served_scores(fusion, tables, claims=True)
+    enrolled = np.concatenate([padded(table.enrolled, 1, 0) for table in tables])
+    people = np.concatenate([padded(table.people, 1, "") for table in tables])
+    quality = np.minimum(qualities(dev.conditions, losses)[:, None], qualities(enrolled, losses))
+    usable = (people != "") & (enrolled[..., -1] == 0) & ((dev.sizes <= SHORTLIST) & ~is_mislabelled)[:, None]
+    is_true = people == dev.people.astype(str).astype(object)[:, None]
+    level, slope = _best_line(-scores, -quality, usable & is_true, usable & ~is_true, FALSE_MISMATCHES)
+    return np.array([-level, slope])
+
+
+def served_scores(fusion: FusionModel, tables: Iterable[ScoreTable], claims: bool = False) -> Array:
+    """Faces x candidates, under the gating network."""
+
+    def scores(table: ScoreTable) -> Array:
+        terms = pb.Terms(gate=pb.GATE_KIND_NETWORK, weights=fusion.weights(pb.GATE_KIND_NETWORK, table).tolist())
+        return padded(fusion.fuse(terms, table, claims).scores, 1, -np.inf)
+
+    return np.concatenate([*map(scores, tables)])
+
+
+def _tables(dev: Development, stage: CascadeStage) -> list[ScoreTable]:
+    return [own.glanced if stage.glance else own.table.of(stage.experts) for own in dev.galleries]
+
+
+def _best_line(y: Array, x: Array, kept: Array, wanted: Array, share: float, least: float = -np.inf) -> Array:
+    """The intercept and slope of the line with most of the `wanted` above it, and only this `share` of the `kept`."""
+    lines = np.array([[max(_quantile(y[kept] - slope * x[kept], 1 - share), least), slope] for slope in _SLOPES])
+    return lines[np.argmax([np.sum(y[wanted] >= level + slope * x[wanted]) for level, slope in lines])]
+
+
+def _quantile(values: Array, share: float) -> float:
+    """With no values, a margin that nothing meets."""
+    return float(np.quantile(values, share, method="higher")) if len(values) else np.inf

@@ -1,0 +1,137 @@
+"""Fitting the error-rate model, by quantile regression on the scores of strangers.
+
+At each of several rates, the loss is the sum of how far strangers' scores pass their thresholds, plus the rate times
+the thresholds themselves. At its minimum strangers pass at that rate, both overall and where any one feature is high.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from facequorum.vision import Array
+
+from ..search.rates import ANCHOR, CROWD_KNOTS, SIZE_TERMS, RateModel
+from ..search.search import SHORTLIST
+from .development import Development
+
+SCORES = np.array([1, 1.5, 2, 2.5, 3], np.float32)
+"""The fit is at the rates 10^-score."""
+RIDGE, EXPERT_RIDGE = 0.003, 0.01
+_SMOOTHING = 0.1
+"""The loss's corner is rounded over this distance, in normalised units."""
+_NEAREST = 0.35
+"""Only the pairs that are nearest to passing, so many for each stranger, are used in a round. The rest add nothing."""
+_SIZES = 1 + SIZE_TERMS
+
+
+class Weighting(NamedTuple):
+    """One way in which the committee may be asked."""
+
+    weights: Array
+    """Faces x experts."""
+    importance: float
+    claims: bool = False
+
+
+def correlation_of(dev: Development) -> Array:
+    """Between the experts' scores of strangers, in the small galleries, whose shortlists select nobody."""
+    pairs = dev.is_listed & ~dev.is_true & (dev.sizes <= SHORTLIST)[:, None]
+    return np.corrcoef(dev.scores.transpose(1, 0, 2)[:, pairs]).astype(np.float32)
+
+
+def fit_rates(dev: Development, weightings: Sequence[Weighting], rows: Array, costs: Array) -> RateModel:
+    """On the strangers in these `rows`. Each one's false alarms count by its entry in `costs`."""
+    experts, width = len(dev.experts), dev.features.shape[2]
+    levels, decades = np.zeros((1 + experts, width)), np.zeros((1 + experts, _SIZES))
+    model = RateModel(correlation_of(dev), levels, np.zeros((experts, len(CROWD_KNOTS))), decades)
+    cases = [_Cases(dev, model, weighting, rows, costs) for weighting in weightings]
+    for steps in (40, 60, 150):
+        model = _minimise(model, cases, steps)
+    return model
+
+
+class _Cases:
+    """The strangers under one weighting. `terms` has, for each, what the model's levels and decades are linear in."""
+
+    def __init__(self, dev: Development, model: RateModel, weighting: Weighting, rows: Array, costs: Array) -> None:
+        kept = dev.sizes[rows] <= SHORTLIST if weighting.claims else np.ones(len(rows), bool)
+        self._dev, self._rows, self._claims = dev, rows[kept], weighting.claims
+        shares, self._is_listed = model.shares(weighting.weights[self._rows]), dev.is_listed[self._rows]
+        self.mixes = np.column_stack([np.ones(len(shares)), shares]).astype(np.float32)
+        self.crowds = (shares[..., None] * dev.crowds[self._rows]).reshape(len(shares), -1).astype(np.float32)
+        self._sums = np.einsum("fe,fec->fc", shares, dev.scores[self._rows])
+        features, counts = self._features(), self._is_listed.sum(1)
+        self.sizes, self.mean_features = features[:, 0, :_SIZES].copy(), features.sum(1) / counts[:, None].astype("f4")
+        # Every candidate is a false claim of its own, where an identification can go wrong only once.
+        chances = counts if weighting.claims else np.ones(len(counts))
+        self.budgets = (weighting.importance * chances / chances.sum()).astype(np.float32)
+        self._costs = (weighting.importance * costs[kept] / chances.sum()).astype(np.float32)
+        self._count = int(_NEAREST * chances.sum())
+
+    def nearest(self, model: RateModel) -> tuple[Array, Array, Array, Array]:
+        """The row, features, weighted sum and cost of each pair that is near to passing."""
+        features = self._features()
+        levels = np.einsum("fcn,fn->fc", features, (self.mixes @ model.levels).astype(np.float32))
+        margins = self._sums - levels - (self.crowds @ model.crowding.ravel())[:, None]
+        order = np.argsort(-np.where(self._is_listed, margins, -np.inf), axis=None, kind="stable")[: self._count]
+        pairs = np.unravel_index(np.sort(order), margins.shape)
+        return pairs[0], features[pairs], self._sums[pairs].astype(np.float32), self._costs[pairs[0]]
+
+    def _features(self) -> Array:
+        features = self._dev.features[self._rows]
+        features[..., 1:_SIZES] *= not self._claims
+        return features
+
+
+def _minimise(model: RateModel, cases: Sequence[_Cases], steps: int) -> RateModel:
+    mixes, crowds, sizes, means, budgets = (
+        np.concatenate([getattr(each, part) for each in cases])
+        for part in ("mixes", "crowds", "sizes", "mean_features", "budgets")
+    )
+    near, starts = [each.nearest(model) for each in cases], np.cumsum([0, *(len(each.mixes) for each in cases)])
+    rows = np.concatenate([own[0] + start for own, start in zip(near, starts, strict=False)])
+    features, sums, costs = (np.concatenate([own[part] for own in near]) for part in (1, 2, 3))
+    rates, above = 10**-SCORES, SCORES - np.float32(ANCHOR)
+    emphasis, pair_mixes = rates**-0.5, mixes[rows]  # a rare rate has few cases, and would otherwise count for little
+    spent = (emphasis @ rates) * budgets
+    level_prices, crowd_prices = (mixes * spent[:, None]).T @ means, spent @ crowds
+    shapes = [model.levels.shape, model.crowding.shape, model.decades.shape]
+    splits = np.cumsum([np.prod(shape) for shape in shapes])[:-1]
+    ridges = [np.full(shape, EXPERT_RIDGE) for shape in shapes]
+    ridges[0][0], ridges[1][:], ridges[2][0] = RIDGE, RIDGE, RIDGE
+    ridges[0][0, :_SIZES] = ridges[2][0, 0] = 0
+    ridges[0][1:, 0] = ridges[2][1:, 0] = RIDGE / 10
+    ridge = np.concatenate(ridges, axis=None)
+    lowest = [np.full(shape, -np.inf) for shape in shapes]
+    lowest[0][0, 1:_SIZES] = lowest[1][:] = 0
+
+    def unflatten(flat: Array) -> list[Array]:
+        return [part.reshape(shape) for part, shape in zip(np.split(flat, splits), shapes, strict=True)]
+
+    def loss(flat: Array) -> tuple[float, Array]:
+        levels, crowding, decades = unflatten(flat.astype(np.float32))
+        decade = np.exp(((mixes @ decades) * sizes).sum(1).clip(-5, 5))
+        level = ((features @ levels.T) * pair_mixes).sum(1) + (crowds @ crowding.ravel())[rows]
+        excess = (sums - level)[:, None] - decade[rows, None] * above + _SMOOTHING / 2
+        passed = (excess / _SMOOTHING).clip(0, 1)
+        value = costs @ (passed * (excess - passed * _SMOOTHING / 2) @ emphasis).astype(float)
+        decade_prices = ((emphasis * rates) @ above) * budgets
+        value += np.vdot(level_prices, levels.astype(float)) + crowd_prices @ crowding.ravel().astype(float)
+        value += decade_prices @ decade.astype(float)
+        at_level = costs * (passed @ emphasis)
+        at_decade = (decade_prices - np.bincount(rows, costs * (passed @ (emphasis * above)), len(decade))) * decade
+        gradients = [
+            level_prices - (pair_mixes * at_level[:, None]).T @ features,
+            crowd_prices - np.bincount(rows, at_level, len(decade)).astype(np.float32) @ crowds,
+            (mixes * at_decade[:, None].astype(np.float32)).T @ sizes,
+        ]
+        return value + ridge @ flat**2, np.concatenate(gradients, axis=None) + 2 * ridge * flat
+
+    start = np.concatenate([model.levels, model.crowding, model.decades], axis=None)
+    bounds = np.column_stack([np.concatenate(lowest, axis=None), np.full(len(start), np.inf)])
+    found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": steps, "ftol": 0}).x
+    levels, crowding, decades = unflatten(found)
+    return replace(model, levels=levels, crowding=crowding, decades=decades)
