@@ -70,7 +70,9 @@ class _Rules:
         _same(np.stack(first), np.stack(again))
 
     def small_galleries(self) -> None:
-        """Galleries of 1 and 2 people work, and each person's own face scores highest, and above the references."""
+        """Galleries of 0, 1 and 2 people work, and each person's own face scores highest, and above the references."""
+        _require(bool((self._scores(empty := self._matcher(), 1) == ABSENT).all()))
+        _require(not (self._kind.scans and empty.scan(self._probes, _GENERAL).scores.size))
         for size in (1, 2):
             scores = self._scores(self._matcher([faces[:1] for faces in self._people[:size]]), size)[:size]
             _require(scores.argmax(1).tolist() == list(range(size)) and (scores.diagonal() > 0).all())
