@@ -1,6 +1,6 @@
-"""Train the `convnet` expert on the output of pack_faces.py. Needs torch and onnx beside facequorum, and a GPU.
+"""Train the network that finetune.py starts from, on the output of pack_faces.py. Needs torch, onnx and a GPU.
 
-    python convnet.py faces.npz experts/facequorum/experts/methods/convnet.onnx
+    python convnet.py faces.npz start.onnx
 
 A few thousand people are too few to learn from, so new ones are made by morphing them. The network sees each one
 turned and degraded. Half of its output learns what a teacher makes of the clear face, and half learns to tell which
@@ -60,20 +60,17 @@ class Studio:
                 (self.photo(self.albums[album], rng) for _ in range(6)),
                 key=lambda p: np.quantile(p[0][50:130, 50:110], 0.2),
             )
-            return [_spoil(_crop(*photo), rng, 0.2) for photo in photos], self.teacher.embed(_crop(*clearest))
+            return [spoil(crop_of(*photo), rng, 0.2) for photo in photos], self.teacher.embed(crop_of(*clearest))
         albums = [
             self.wide[index] for index in rng.integers(len(self.wide), size=1 if kind < 0.15 else rng.integers(2, 4))
         ]
         if rng.random() < 0.65:  # people with several photos show what changes between days
             albums[0] = max((self.wide[index] for index in rng.integers(len(self.wide), size=5)), key=len)
-        masks = [_smooth(rng, rng.integers(2, 7), rng.uniform(0.2, 1.2)) + rng.uniform(0.15, 0.55) for _ in albums[1:]]
-        bend = np.dstack([_smooth(rng, 6, 1.5), _smooth(rng, 6, 1.5)]) * (kind > 0.05)
-        masks = [((mask + mask[:, ::-1]) / 2).clip(0, 1) for mask in masks]
-        bend = (bend + bend[:, ::-1] * np.float32([-1, 1])) / 1.4
-        faces = [_morph([self.photo(album, rng) for album in albums], masks, bend) for _ in range(2)]
-        opinions = [self.teacher.embed(_crop(*face)) for face in faces]
-        views = [_spoil(_crop(*face), rng, 0.3) for face in faces]
-        views += [_spoil(self.turn(*face, rng), rng, 0.6) for face in faces]
+        masks, bend = recipe(rng, len(albums) - 1, bent=kind > 0.05)
+        faces = [morph([self.photo(album, rng) for album in albums], masks, bend) for _ in range(2)]
+        opinions = [self.teacher.embed(crop_of(*face)) for face in faces]
+        views = [spoil(crop_of(*face), rng, 0.3) for face in faces]
+        views += [spoil(self.turn(*face, rng), rng, 0.6) for face in faces]
         return views, (opinions[0] + opinions[1]) / 2
 
     def turn(self, picture, points, rng):
@@ -92,7 +89,15 @@ def _smooth(rng, cells, size):
     )
 
 
-def _morph(photos, masks, bend):
+def recipe(rng, donors, bent):
+    """Where a morphed face takes after each donor, and how its shape is bent. Both are symmetric."""
+    masks = [_smooth(rng, rng.integers(2, 7), rng.uniform(0.2, 1.2)) + rng.uniform(0.15, 0.55) for _ in range(donors)]
+    bend = np.dstack([_smooth(rng, 6, 1.5), _smooth(rng, 6, 1.5)]) * bent
+    masks = [((mask + mask[:, ::-1]) / 2).clip(0, 1) for mask in masks]
+    return masks, (bend + bend[:, ::-1] * np.float32([-1, 1])) / 1.4
+
+
+def morph(photos, masks, bend):
     shares = [0.5 * mask[50:130, 50:110].mean() for mask in masks]
     target = photos[0][1] + sum(
         share * (points - photos[0][1]) for share, (_, points) in zip(shares, photos[1:], strict=True)
@@ -109,11 +114,11 @@ def _morph(photos, masks, bend):
     return mixed, target - bend[y, x] @ np.array([1, 1j])
 
 
-def _crop(picture, points):
+def crop_of(picture, points):
     return warp(picture, alignment(points))
 
 
-def _spoil(crop, rng, hardship):
+def spoil(crop, rng, hardship):
     factor = np.exp(hardship * complex(rng.normal(0, 0.09), rng.normal(0, 0.09)))
     crop = warp(crop, Similarity(factor, FACE_CENTRE * (1 - factor) + hardship * complex(*rng.normal(0, 3.5, 2))))
     chances = {degrade.cover_eyes: 0.03, degrade.cover_mouth: 0.03, degrade.relight: 0.22, degrade.tighten: 0.1}
@@ -178,6 +183,15 @@ def loss(out, opinions):
     return imitation + 0.1 / np.log(len(opinions)) * pairs, imitation
 
 
+def export(net, views, path):
+    """Write the network in 8-bit integers, with ranges that are measured on these sittings."""
+    net.eval().to("cpu", memory_format=torch.contiguous_format)
+    names = {"input_names": ["pixels"], "dynamic_axes": {"pixels": {0: "count"}}}
+    torch.onnx.export(net, (torch.zeros(1, 3, WINDOW, WINDOW),), path, opset_version=17, dynamo=False, **names)
+    examples = views.permute(0, 1, 4, 2, 3).float().cpu().numpy()
+    path.write_bytes(quantised(path.read_bytes(), [{"pixels": each} for each in examples]))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("faces", type=Path)
@@ -209,11 +223,7 @@ def main():
         schedule.step()
         if step % 1000 == 0:
             print(f"step {step}: loss {value.item():.3f}, of which imitation {imitation.item():.3f}", flush=True)
-    net.eval().to("cpu", memory_format=torch.contiguous_format)
-    names = {"input_names": ["pixels"], "dynamic_axes": {"pixels": {0: "count"}}}
-    torch.onnx.export(net, (torch.zeros(1, 3, WINDOW, WINDOW),), args.output, opset_version=17, dynamo=False, **names)
-    examples = views[:40].permute(0, 1, 4, 2, 3).float().cpu().numpy()
-    args.output.write_bytes(quantised(args.output.read_bytes(), [{"pixels": each} for each in examples]))
+    export(net, views[:40], args.output)
 
 
 if __name__ == "__main__":

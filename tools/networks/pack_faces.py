@@ -1,6 +1,6 @@
 """Gather what convnet.py needs into one file: aligned colour faces, their people, the teacher, and the head model.
 
-    python pack_faces.py faces.npz --photos lfw/train --cropped yale_b/train --models FOLDER
+    python pack_faces.py faces.npz --photos lfw/train bfw/train cfp/train london --cropped yale_b/train --models FOLDER
 
 The people whom `background train` holds out, to fit the gating network on, are left out.
 """
@@ -23,28 +23,27 @@ from facequorum.vision.geometry import warp
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path)
-    for name in ("--photos", "--cropped", "--models"):
-        parser.add_argument(name, type=Path, required=True)
+    for name in ("--photos", "--cropped"):
+        parser.add_argument(name, type=Path, nargs="+", required=True)
+    parser.add_argument("--models", type=Path, required=True)
+    parser.add_argument("--held-out", action="store_true", help="pack only the people who are otherwise left out")
     args = parser.parse_args()
     models = read_folder(args.models)
     detector, rows = vision.open_detector(models.detector), []
-    albums = [
-        (*album, folder == args.cropped)
-        for folder in (args.photos, args.cropped)
-        for album in people_in(folder).items()
-    ]
-    for person, (name, paths, tight) in enumerate(albums):
-        for path in [] if is_held_out(name) else paths[:MAX_PHOTOS]:
+    albums = [(folder, *album) for folder in args.photos + args.cropped for album in people_in(folder).items()]
+    for person, (folder, name, paths) in enumerate(albums):
+        tight = folder in args.cropped
+        for path in paths[:MAX_PHOTOS] if name and is_held_out(name) == args.held_out else []:
             for face in vision.find_faces(picture := vision.load(path), detector, tight)[:1]:
                 wide = warp(picture.pixels, face.to_crop.then(PLACING), SIDE)
                 file = cv2.imencode(".jpg", wide[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 90])[1]
-                rows.append((file, PLACING(vision.assess(face.crop).landmarks), person, tight))
-    files, points, people, tight = zip(*rows, strict=True)
+                label = f"{'/'.join(folder.parts[-2:])}/{name}/{path.name}"
+                rows.append((file, PLACING(vision.assess(face.crop).landmarks), person, tight, label))
+    files, *columns = zip(*rows, strict=True)
     ends = np.cumsum([len(file) for file in files])
     extras = {**Background.load().sections["head"], **models.embedder.arrays()}
-    np.savez_compressed(
-        args.output, files=np.concatenate(files), ends=ends, points=points, people=people, tight=tight, **extras
-    )
+    labels = dict(zip(("points", "people", "tight", "paths"), columns, strict=True))
+    np.savez(args.output, files=np.concatenate(files), ends=ends, **labels, **extras)
 
 
 if __name__ == "__main__":
