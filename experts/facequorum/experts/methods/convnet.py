@@ -1,6 +1,7 @@
 """A small convolutional network of our own, which ships in the package.
 
-It was trained on faces rendered from many angles, by `tools/networks/convnet.py`. See docs/reference/model-card.md.
+It was trained on faces rendered from many angles, by `convnet.py` and then `finetune.py` in tools/networks. See
+docs/reference/model-card.md.
 """
 
 import hashlib
@@ -33,7 +34,7 @@ class Convnet(Expert):
     cost = 1.0
     stage = Stage.FIRST
     shortlist_weight = 4.0
-    same_person_score = 0.8
+    same_person_score = 0.75
 
     def __init__(self, model: Arrays) -> None:
         self._session = open_session(MODEL.read_bytes())
@@ -54,6 +55,4 @@ class Convnet(Expert):
 
     def _embed(self, windows: Array) -> Array:
         out = self._session.run(None, {"pixels": windows.transpose(0, 3, 1, 2).astype(np.float32, order="C")})[0]
-        halves = out.reshape(len(out), 2, -1)  # trained with different losses, and given equal weight here
-        confidence = np.minimum(np.linalg.norm(halves, axis=2).mean(1, keepdims=True) / TYPICAL_NORM, 1)
-        return unit(unit(halves).reshape(len(out), -1)) * confidence
+        return out / np.maximum(np.linalg.norm(out, axis=1, keepdims=True), TYPICAL_NORM)
