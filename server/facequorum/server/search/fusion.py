@@ -77,7 +77,7 @@ class FusionModel:
         features = pair_features(table.conditions, table.enrolled, 1 if claims else table.gallery_size)
         crowds = crowding(table)
         tails = [tuning.rates.tails(weights, features, crowds) for tuning in tunings]
-        scores, (shares, _, decades) = np.min([each.scores(table) for each in tails], 0), tails[0]
+        scores, (shares, _, decades) = np.min([each.scores(table.scores) for each in tails], 0), tails[0]
         scaled = table.scores * (shares.sum(1, keepdims=True) / weights.sum(1, keepdims=True) / decades)[..., None]
         offsets = (scores - np.einsum("fe,fec->fc", weights, scaled)) / weights.sum(1, keepdims=True)
         alone = confidence_features(tunings[0].rates.alone(table.scores, features, crowds))

@@ -67,8 +67,9 @@ class Tails(NamedTuple):
     decades: Array
     """A column."""
 
-    def scores(self, table: ScoreTable) -> Array:
-        return ANCHOR + (np.einsum("fe,fec->fc", self.shares, table.scores) - self.levels) / self.decades
+    def scores(self, normalised: Array) -> Array:
+        """Faces x candidates, from the experts' scores."""
+        return ANCHOR + (np.einsum("fe,fec->fc", self.shares, normalised) - self.levels) / self.decades
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from ..progress import Progress
 from ..search.fusion import FusionModel
 from ..search.rates import RateModel
 from ..search.tuning import Tuning, confidence_features
-from .dev_faces import CLEAR
 from .development import Development
 from .gate import fit_gate
 from .margins import fit_margins, fit_mismatch, served_scores
@@ -34,7 +33,7 @@ def fit_fusion_model(committees: Sequence[Development], losses: Array, progress:
     fusion, strongest = FusionModel(network, tunings, MIN_FALSE_ALARMS / faces), committees[-1]
     # A clear face that an embedder takes for no more than a look-alike of its person was most likely misfiled.
     own = served_scores(fusion, (each.table for each in strongest.galleries), claims=True)
-    is_mislabelled = (strongest.is_true & (own < _MISLABELLED_SCORE)).any(1) & _is_clear(strongest) & (len(tunings) > 1)
+    is_mislabelled = (strongest.is_true & (own < _MISLABELLED_SCORE)).any(1) & strongest.is_clear & (len(tunings) > 1)
     tunings = [
         replace(tuning, margins=fit_margins(fusion, dev), mismatch=fit_mismatch(fusion, dev, losses, is_mislabelled))
         for tuning, dev in zip(tunings, committees, strict=True)
@@ -42,16 +41,12 @@ def fit_fusion_model(committees: Sequence[Development], losses: Array, progress:
     return FusionModel(network, tunings, fusion.lowest_rate)
 
 
-def _is_clear(dev: Development) -> Array:
-    return np.asarray(dev.pairings == f"{CLEAR} / {CLEAR}")
-
-
 def _fit_tuning(dev: Development, network: GatingNetwork, factors: Array) -> Tuning:
     """All but its margins."""
-    counted = _is_clear(dev) & dev.is_known & (dev.sizes >= np.quantile(dev.sizes[_is_clear(dev) & dev.is_known], 0.75))
+    counted = dev.is_clear & dev.is_known & (dev.sizes >= np.quantile(dev.sizes[dev.is_clear & dev.is_known], 0.75))
     accuracy = np.take_along_axis(dev.is_true, dev.scores.argmax(2), 1)[counted].mean(0)
     weights = dev.gated(network, dev.experts) * factors
-    rates = calibrated_rates(dev, weightings(dev, network, factors, accuracy))
+    rates = fit_rates(dev, weightings(dev, network, factors, accuracy), np.flatnonzero(~dev.is_known))
     return Tuning(
         experts=np.array(dev.experts),
         accuracy=accuracy,
@@ -79,11 +74,6 @@ def weightings(dev: Development, network: GatingNetwork, factors: Array, accurac
         Weighting(np.eye(experts)[rng.integers(experts, size=faces)], 0.5),
         Weighting(varied, 0.3),
     ]
-
-
-def calibrated_rates(dev: Development, asked: Sequence[Weighting]) -> RateModel:
-    rows = np.flatnonzero(~dev.is_known)
-    return fit_rates(dev, asked, rows, np.ones(len(rows)))
 
 
 def _fit_confidence(dev: Development, rates: RateModel) -> Array:

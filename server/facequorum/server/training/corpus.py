@@ -30,7 +30,7 @@ class Subject:
     cropped: bool
     held_out: bool
     group: str
-    """People of one group look broadly alike, or share a camera. It is used only to draw up training data."""
+    """Its folder's number, and its name there. People of one group look broadly alike, or share a camera."""
 
 
 def is_held_out(name: str) -> bool:

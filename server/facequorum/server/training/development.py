@@ -16,6 +16,7 @@ from ..search.index import Experts
 from ..search.rates import crowding, pair_features
 from ..search.scores import ScoreTable
 from ..search.search import SHORTLIST
+from .dev_faces import CLEAR
 from .dev_scores import DevScores
 
 
@@ -88,6 +89,15 @@ class Development:
     @cached_property
     def pairings(self) -> Array:
         return np.concatenate([np.full(len(own.people), own.kind) for own in self.galleries])
+
+    @cached_property
+    def folders(self) -> Array:
+        """The number of the training folder that each face is from."""
+        return np.array([int(group.split()[0]) for group in self.groups])
+
+    @cached_property
+    def is_clear(self) -> Array:
+        return np.asarray(self.pairings == f"{CLEAR} / {CLEAR}")
 
     def gated(self, network: GatingNetwork, asked: Collection[str]) -> Array:
         """Faces x experts: the network's weights when only these experts answer, and 0 for the rest."""

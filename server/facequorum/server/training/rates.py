@@ -2,6 +2,9 @@
 
 At each of several rates, the loss is the sum of how far strangers' scores pass their thresholds, plus the rate times
 the thresholds themselves. At its minimum strangers pass at that rate, both overall and where any one feature is high.
+
+No feature may tell harder strangers from easier ones, and the rate must hold for both. So the fit is repeated, with a
+higher cost on the false alarms of any set of people and kind of gallery where the rate is not yet safely met.
 """
 
 from collections.abc import Sequence
@@ -9,7 +12,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
 from facequorum.vision import Array
 
@@ -25,6 +28,9 @@ _SMOOTHING = 0.1
 _NEAREST = 0.35
 """Only the pairs that are nearest to passing, so many for each stranger, are used in a round. The rest add nothing."""
 _SIZES = 1 + SIZE_TERMS
+_ROUNDS, _STEPS = 7, 35
+_DEVIATIONS, _MIN_PEOPLE = 1.645, 50
+"""A rate is safely met if its one-sided 95% bound is. With fewer people than this, it cannot be told."""
 
 
 class Weighting(NamedTuple):
@@ -42,21 +48,37 @@ def correlation_of(dev: Development) -> Array:
     return np.corrcoef(dev.scores.transpose(1, 0, 2)[:, pairs]).astype(np.float32)
 
 
-def fit_rates(dev: Development, weightings: Sequence[Weighting], rows: Array, costs: Array) -> RateModel:
-    """On the strangers in these `rows`. Each one's false alarms count by its entry in `costs`."""
+def fit_rates(dev: Development, weightings: Sequence[Weighting], rows: Array) -> RateModel:
+    """On the strangers in these `rows`. The first weighting is the default one."""
     experts, width = len(dev.experts), dev.features.shape[2]
     levels, decades = np.zeros((1 + experts, width)), np.zeros((1 + experts, _SIZES))
     model = RateModel(correlation_of(dev), levels, np.zeros((experts, len(CROWD_KNOTS))), decades)
-    cases = [_Cases(dev, model, weighting, rows, costs) for weighting in weightings]
-    for steps in (40, 60, 150):
-        model = _minimise(model, cases, steps)
+    cases, costs = [_Cases(dev, model, weighting, rows) for weighting in weightings], np.ones(len(dev.sizes))
+    kinds = np.column_stack([dev.folders, dev.is_clear, dev.sizes <= SHORTLIST])[rows]
+    strata = [rows[(kinds == kind).all(1)] for kind in np.unique(kinds, axis=0)]
+    strata = [own for own in strata if len(set(dev.people[own])) >= _MIN_PEOPLE] or [rows]
+    for done in range(_ROUNDS):
+        if done > 1:
+            tails = model.tails(weightings[0].weights, dev.features, dev.crowds)
+            is_named = np.where(dev.is_listed, tails.scores(dev.scores), -np.inf).max(1) >= ANCHOR
+            for own in strata:
+                excess = _upper_bound(is_named[own], dev.people[own]) * 10**ANCHOR
+                costs[own] = (costs[own] * np.clip(excess, 0.5, 2)).clip(1, 16)
+        model = _minimise(model, cases, costs)
     return model
 
 
-class _Cases:
-    """The strangers under one weighting. `terms` has, for each, what the model's levels and decades are linear in."""
+def _upper_bound(is_named: Array, people: Array) -> float:
+    """On the share that is named, allowing for each person's faces being alike."""
+    rate, counts = is_named.mean(), np.bincount(people)
+    error = np.linalg.norm(np.bincount(people, is_named) - rate * counts) / len(people)
+    return float(rate + _DEVIATIONS * error)
 
-    def __init__(self, dev: Development, model: RateModel, weighting: Weighting, rows: Array, costs: Array) -> None:
+
+class _Cases:
+    """The strangers under one weighting."""
+
+    def __init__(self, dev: Development, model: RateModel, weighting: Weighting, rows: Array) -> None:
         kept = dev.sizes[rows] <= SHORTLIST if weighting.claims else np.ones(len(rows), bool)
         self._dev, self._rows, self._claims = dev, rows[kept], weighting.claims
         shares, self._is_listed = model.shares(weighting.weights[self._rows]), dev.is_listed[self._rows]
@@ -68,17 +90,17 @@ class _Cases:
         # Every candidate is a false claim of its own, where an identification can go wrong only once.
         chances = counts if weighting.claims else np.ones(len(counts))
         self.budgets = (weighting.importance * chances / chances.sum()).astype(np.float32)
-        self._costs = (weighting.importance * costs[kept] / chances.sum()).astype(np.float32)
+        self._cost = weighting.importance / chances.sum()
         self._count = int(_NEAREST * chances.sum())
 
-    def nearest(self, model: RateModel) -> tuple[Array, Array, Array, Array]:
+    def nearest(self, model: RateModel, costs: Array) -> tuple[Array, Array, Array, Array]:
         """The row, features, weighted sum and cost of each pair that is near to passing."""
         features = self._features()
         levels = np.einsum("fcn,fn->fc", features, (self.mixes @ model.levels).astype(np.float32))
         margins = self._sums - levels - (self.crowds @ model.crowding.ravel())[:, None]
         order = np.argsort(-np.where(self._is_listed, margins, -np.inf), axis=None, kind="stable")[: self._count]
         pairs = np.unravel_index(np.sort(order), margins.shape)
-        return pairs[0], features[pairs], self._sums[pairs].astype(np.float32), self._costs[pairs[0]]
+        return pairs[0], features[pairs], self._sums[pairs].astype(np.float32), (self._cost * costs[self._rows[pairs[0]]]).astype(np.float32)
 
     def _features(self) -> Array:
         features = self._dev.features[self._rows]
@@ -86,12 +108,12 @@ class _Cases:
         return features
 
 
-def _minimise(model: RateModel, cases: Sequence[_Cases], steps: int) -> RateModel:
+def _minimise(model: RateModel, cases: Sequence[_Cases], row_costs: Array) -> RateModel:
     mixes, crowds, sizes, means, budgets = (
         np.concatenate([getattr(each, part) for each in cases])
         for part in ("mixes", "crowds", "sizes", "mean_features", "budgets")
     )
-    near, starts = [each.nearest(model) for each in cases], np.cumsum([0, *(len(each.mixes) for each in cases)])
+    near, starts = [each.nearest(model, row_costs) for each in cases], np.cumsum([0, *(len(each.mixes) for each in cases)])
     rows = np.concatenate([own[0] + start for own, start in zip(near, starts, strict=False)])
     features, sums, costs = (np.concatenate([own[part] for own in near]) for part in (1, 2, 3))
     rates, above = 10**-SCORES, SCORES - np.float32(ANCHOR)
@@ -105,13 +127,20 @@ def _minimise(model: RateModel, cases: Sequence[_Cases], steps: int) -> RateMode
     ridges[0][0, :_SIZES] = ridges[2][0, 0] = 0
     ridges[0][1:, 0] = ridges[2][1:, 0] = RIDGE / 10
     ridge = np.concatenate(ridges, axis=None)
-    lowest = [np.full(shape, -np.inf) for shape in shapes]
-    lowest[0][0, 1:_SIZES] = lowest[1][:] = 0
+    # The search converges far sooner in coordinates in which the experts' shares, and the features, are uncorrelated.
+    by_mix, by_feature, by_size = map(_whitening, (pair_mixes, features, sizes))
+    start = np.concatenate([model.levels, model.crowding, model.decades], axis=None)
 
     def unflatten(flat: Array) -> list[Array]:
         return [part.reshape(shape) for part, shape in zip(np.split(flat, splits), shapes, strict=True)]
 
-    def loss(flat: Array) -> tuple[float, Array]:
+    def unwhitened(flat: Array) -> Array:
+        """The map is symmetric, so it also carries a gradient the other way."""
+        levels, crowding, decades = unflatten(flat)
+        return np.concatenate([by_mix @ levels @ by_feature, 3 * crowding, by_mix @ decades @ by_size], axis=None)
+
+    def loss(step: Array) -> tuple[float, Array]:
+        flat = start + unwhitened(step)
         levels, crowding, decades = unflatten(flat.astype(np.float32))
         decade = np.exp(((mixes @ decades) * sizes).sum(1).clip(-5, 5))
         level = ((features @ levels.T) * pair_mixes).sum(1) + (crowds @ crowding.ravel())[rows]
@@ -128,10 +157,15 @@ def _minimise(model: RateModel, cases: Sequence[_Cases], steps: int) -> RateMode
             crowd_prices - np.bincount(rows, at_level, len(decade)).astype(np.float32) @ crowds,
             (mixes * at_decade[:, None].astype(np.float32)).T @ sizes,
         ]
-        return value + ridge @ flat**2, np.concatenate(gradients, axis=None) + 2 * ridge * flat
+        return value + ridge @ flat**2, unwhitened(np.concatenate(gradients, axis=None) + 2 * ridge * flat)
 
-    start = np.concatenate([model.levels, model.crowding, model.decades], axis=None)
-    bounds = np.column_stack([np.concatenate(lowest, axis=None), np.full(len(start), np.inf)])
-    found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": steps, "ftol": 0}).x
-    levels, crowding, decades = unflatten(found)
-    return replace(model, levels=levels, crowding=crowding, decades=decades)
+    lowest = [np.full(shapes[0], -np.inf), -model.crowding / 3, np.full(shapes[2], -np.inf)]
+    bounds, options = Bounds(np.concatenate(lowest, axis=None)), {"maxiter": _STEPS, "ftol": 0}
+    step = minimize(loss, np.zeros(len(start)), jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+    levels, crowding, decades = unflatten(start + unwhitened(step))
+    return replace(model, levels=levels, crowding=crowding.clip(0), decades=decades)
+
+
+def _whitening(rows: Array) -> Array:
+    variances, axes = np.linalg.eigh(rows.T.astype(float) @ rows / len(rows))
+    return axes / np.sqrt(variances + EXPERT_RIDGE) @ axes.T
