@@ -15,8 +15,7 @@ from alembic.migration import MigrationContext
 from facequorum.committee.feedback import WINDOW, FeedbackRecord
 from facequorum.server.errors import ServiceError
 from facequorum.server.gateway.services.status import StatusService
-from facequorum.server.recognition.enrolment import EnrolmentRequest
-from facequorum.server.recognition.requests import NewSample
+from facequorum.server.recognition.requests import EnrolmentRequest, NewSample
 from facequorum.server.store import Database, DecisionStore, Key, KeyStore, Record, Scope
 from facequorum.server.store.backups import back_up, restore
 from facequorum.server.store.calibrations import StoredFace

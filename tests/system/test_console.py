@@ -365,3 +365,34 @@ def test_a_link_works_once_and_the_app_can_be_installed(visit, server, admin, tr
     look(first, "trust")
     offered = fetch(first.get_by_text("Download the certificate").evaluate("(link) => link.href"), tls=trusting)[2]
     assert offered == (server.data / "web-tls/ca.pem").read_bytes()
+
+
+def test_someone_else_is_refused_at_the_phone_and_in_a_folder(visit, film, client, orl, tmp_path):
+    if not REAL_CLIPS:
+        pytest.skip("needs SFace")
+    (folder := tmp_path / HOSTILE).mkdir()
+    for number, photo in enumerate([orl["s6"][0], *orl["s5"][:2]]):
+        Image.open(photo).save(folder / f"{number}.png")
+    desk = visit(DESK)
+    expect(desk.get_by_text("Nobody is enrolled yet")).to_be_visible()
+    drop(desk, folder)
+    press(desk, "Enrol")
+    expect(desk.locator("dialog [role=status]")).to_have_text("Added 2 photos. 1 refused.")
+    expect(desk.locator(".failures li")).to_contain_text("0.pngThis is not the person")
+
+    film("stranger")
+    phone = visit(PHONE, f"{desk.url.partition('#')[0]}#key={client.add_key('Kiosk', 'enroller')}")
+    go(phone, "Enrol")
+    phone.get_by_label("Name").fill(HOSTILE)
+    phone.get_by_label("They agree").check()
+    press(phone, "Start")
+    press(phone, "Add photos")
+    expect(phone.locator("main p.error")).to_contain_text("Only they should be at the camera")
+    look(phone, "someone-else")
+    client.revoke_key("Kiosk")
+
+    press(desk, "Enrol anyway")
+    expect(desk.locator("dialog [role=status]")).to_have_text("Added 3 photos.")
+    press(desk, "Done")
+    expect(desk.locator(".findings")).to_contain_text(f"Photo 3 of {HOSTILE} may show someone else")
+    look(desk, "findings")

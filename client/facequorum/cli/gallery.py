@@ -10,19 +10,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from more_itertools import sliced
 
 from facequorum.client import InvalidInput
+from facequorum.client.batching import enrolment_batches
 from facequorum.common.errors import Code
 
 from . import options
 from .output import emit, error_record, progress, say, table, when
 
 if TYPE_CHECKING:
-    from facequorum.client import Client, Enrolled, Person
+    from facequorum.client import Client, Enrolled, Finding, Person
 
 Connect = Callable[[], "Client"]
-_BATCH = 32
 
 
 def consent_and_expiry(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -38,7 +37,7 @@ def consent_and_expiry(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--name", help="Whom the photos show. Without it, each subfolder's name is a person's.")
-@click.option("--force", is_flag=True, help="Accept a face that clearly is another enrolled person's.")
+@click.option("--force", is_flag=True, help="Accept a face that seems to be someone else's, or is poor. For admins.")
 @consent_and_expiry
 @options.cropped
 @options.connected
@@ -87,7 +86,7 @@ def _enrol(
             return [each for part in parts for each in attempt(part)] if parts[1:] else [Enrolled(error)] * len(some)
 
     labelled = [(person, photo) for person, photos in albums for photo in photos]
-    for some in sliced(labelled, _BATCH):
+    for some in enrolment_batches(labelled):
         yield from ((photo, person, result) for (person, photo), result in zip(some, attempt(some), strict=True))
 
 
@@ -151,6 +150,17 @@ def _show(people: list["Person"], as_json: bool) -> None:
         table(["Name", "Pictures", "False-alarm rate", "Expires", "Consent"], rows)
     else:
         say("Nobody is enrolled yet. Try: facequorum enroll --name NAME PHOTO")
+
+
+def show_findings(findings: list["Finding"], unreviewed: int) -> None:
+    if pairs := [(each.name, each.other_name) for each in findings if each.kind == "same_person"]:
+        table(["Name", "Seems to be"], pairs, "People who seem to be one")
+        say("If they are, `forget` one name, and `enroll` its photos under the other.")
+    if strays := [(each.name, ", ".join(map(str, each.photos))) for each in findings if each.kind == "stray_photos"]:
+        table(["Name", "Photos"], strays, "Photos that seem not to belong")
+        say("To see them by number, `export` the person. To drop one, `forget` the person and `enroll` the others.")
+    if unreviewed:
+        say(f"People whose photos are still to be reviewed: {unreviewed}.")
 
 
 COMMANDS = [enroll, people, rename, rate, amend, forget]

@@ -15,7 +15,7 @@ from facequorum.client import AuthError, Unavailable, local
 from . import console, options
 from .calibration import show_calibrations
 from .feedback import show_feedback
-from .gallery import Connect
+from .gallery import Connect, show_findings
 from .options import setting
 from .output import announce, emit, progress, say, start_logging, table
 
@@ -119,7 +119,7 @@ def serve(
 @options.camera
 @options.connected
 def status(connect: Connect, wait: float, camera: str, as_json: bool) -> int:
-    """Show whether the server is ready, its experts, and each camera's calibration and feedback."""
+    """Show whether the server is ready, its experts, cameras' calibrations and feedback, and doubtful enrolments."""
     deadline = time.monotonic() + wait
     while True:
         last_try = time.monotonic() >= deadline
@@ -150,6 +150,7 @@ def status(connect: Connect, wait: float, camera: str, as_json: bool) -> int:
         table(["Expert", "Process", "Trust", "A call takes"], rows)
         show_calibrations(found.calibrations)
         show_feedback(found.feedback)
+        show_findings(found.findings, found.unreviewed_people)
         for note in found.notes:
             say(note)
     return 0 if found.ready else 2

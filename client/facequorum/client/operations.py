@@ -6,7 +6,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import groupby, islice
+from itertools import groupby
 from operator import itemgetter
 from typing import Any, Literal
 
@@ -18,6 +18,7 @@ from facequorum.v1 import committee_pb2, face_pb2, gallery_pb2, keys_pb2, recogn
 from facequorum.vision import PictureSource
 from facequorum.vision.pictures import content, is_picture
 
+from .batching import enrolment_batches
 from .errors import FaceQuorumError, InvalidInput, error_for
 from .moments import Moment, unix_time
 from .results import Decision, Enrolled, Key, Person, Status
@@ -26,7 +27,7 @@ from .steps import Backoff, Steps, patiently
 Gate = Literal["network", "static", "counted"]
 Role = Literal["device", "enroller", "admin"]
 
-_ENROL_BATCH, _IDENTIFY_BATCH = 32, 64
+_IDENTIFY_BATCH = 64
 _SPOTTER_SECONDS = 60.0
 
 
@@ -48,8 +49,8 @@ class Operations:
     ) -> Steps[list[Enrolled]]:
         """Add pictures of one person, and get a result for each. A refused picture does not stop the others.
 
-        `force` accepts a face that clearly is another enrolled person's. `consent` records how the person agreed.
-        At `expires`, the server forgets them. If the server is busy, this waits and goes on.
+        An admin's `force` accepts a face that seems to be someone else's, or is poor. `consent` records how the person
+        agreed. At `expires`, the server forgets them. If the server is busy, this waits and goes on.
         """
         own: Any = [pictures] if is_picture(pictures) or not isinstance(pictures, Iterable) else pictures
         labelled = ((name, picture) for picture in own)
@@ -72,8 +73,9 @@ class Operations:
         self, pictures: Iterable[tuple[str, PictureSource]], cropped: bool, applying: Callable[..., Any]
     ) -> Steps[list[Enrolled]]:
         detector = yield from self.detector()
-        remaining, results = ((name, _sample(picture, detector, cropped)) for name, picture in pictures), []
-        while read := (yield partial(list, islice(remaining, _ENROL_BATCH))):
+        batches = enrolment_batches((name, _sample(picture, detector, cropped)) for name, picture in pictures)
+        results = []
+        while read := (yield partial(next, batches, None)):
             usable = groupby((pair for pair in read if isinstance(pair[1], gallery_pb2.Sample)), itemgetter(0))
             requests = [applying(name=name, samples=[sample for _, sample in own]) for name, own in usable]
             responses = (yield gallery_pb2.BatchEnrollRequest(requests=requests)).responses if requests else ()

@@ -9,7 +9,7 @@ from facequorum.v1 import gallery_pb2 as pb
 
 from .moments import Moment, unix_time
 from .operations import Operations
-from .results import AuditEntry, Person
+from .results import AuditEntry, Finding, Person
 from .steps import Steps
 
 
@@ -36,6 +36,7 @@ def export(_: Operations, name: str) -> Steps[bytes]:
         "cameras": [{"camera": each.camera, "folder": folder} for folder, each in cameras.items()],
         "sightings": [{"decision_id": s.decision_id, "time": s.time, "camera": s.camera} for s in found.sightings],
         "audit": [asdict(AuditEntry.from_proto(entry)) for entry in found.audit],
+        "findings": [asdict(Finding.from_proto(finding)) for finding in found.findings],
     }
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
         archive.writestr("person.json", json.dumps(summary, indent=2, ensure_ascii=False))

@@ -189,6 +189,22 @@ class CameraFeedback:
 
 
 @dataclass(frozen=True)
+class Finding:
+    """What seems to be wrong with someone's enrolment."""
+
+    kind: str
+    """same_person or stray_photos."""
+    name: str
+    other_name: str | None
+    photos: list[int]
+    """Those that seem to be of someone else, numbered as in an export."""
+
+    @classmethod
+    def from_proto(cls, found: gallery_pb2.Finding) -> "Finding":
+        return cls(_word(gallery_pb2.FindingKind, found.kind), found.name, found.other_name or None, list(found.photos))
+
+
+@dataclass(frozen=True)
 class Status:
     ready: bool
     people: int
@@ -201,6 +217,9 @@ class Status:
     notes: list[str]
     calibrations: list[Calibration]
     feedback: list[CameraFeedback]
+    findings: list[Finding]
+    """Only an admin gets any."""
+    unreviewed_people: int
 
     @classmethod
     def from_proto(cls, status: status_pb2.GetStatusResponse) -> "Status":
@@ -219,4 +238,6 @@ class Status:
             list(status.notes),
             [Calibration.from_proto(each) for each in status.calibrations],
             [CameraFeedback.from_proto(each) for each in status.feedback],
+            [Finding.from_proto(each) for each in status.findings],
+            status.unreviewed_people,
         )

@@ -1,11 +1,21 @@
 from facequorum.v1 import committee_pb2 as _committee_pb2
 from facequorum.v1 import face_pb2 as _face_pb2
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class FindingKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    FINDING_KIND_UNSPECIFIED: _ClassVar[FindingKind]
+    FINDING_KIND_SAME_PERSON: _ClassVar[FindingKind]
+    FINDING_KIND_STRAY_PHOTOS: _ClassVar[FindingKind]
+FINDING_KIND_UNSPECIFIED: FindingKind
+FINDING_KIND_SAME_PERSON: FindingKind
+FINDING_KIND_STRAY_PHOTOS: FindingKind
 
 class Person(_message.Message):
     __slots__ = ("person_id", "name", "samples", "false_alarm_rate", "consent", "expires")
@@ -48,14 +58,16 @@ class EnrollRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ..., samples: _Optional[_Iterable[_Union[Sample, _Mapping]]] = ..., force: bool = ..., consent: _Optional[str] = ..., expires: _Optional[float] = ...) -> None: ...
 
 class SampleResult(_message.Message):
-    __slots__ = ("error", "duplicate", "reason")
+    __slots__ = ("error", "duplicate", "reason", "forceable")
     ERROR_FIELD_NUMBER: _ClassVar[int]
     DUPLICATE_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
+    FORCEABLE_FIELD_NUMBER: _ClassVar[int]
     error: _face_pb2.Error
     duplicate: bool
     reason: _committee_pb2.Reason
-    def __init__(self, error: _Optional[_Union[_face_pb2.Error, _Mapping]] = ..., duplicate: bool = ..., reason: _Optional[_Union[_committee_pb2.Reason, str]] = ...) -> None: ...
+    forceable: bool
+    def __init__(self, error: _Optional[_Union[_face_pb2.Error, _Mapping]] = ..., duplicate: bool = ..., reason: _Optional[_Union[_committee_pb2.Reason, str]] = ..., forceable: bool = ...) -> None: ...
 
 class EnrollResponse(_message.Message):
     __slots__ = ("results", "person")
@@ -160,7 +172,7 @@ class Sighting(_message.Message):
     def __init__(self, decision_id: _Optional[str] = ..., time: _Optional[float] = ..., camera: _Optional[str] = ...) -> None: ...
 
 class ExportPersonResponse(_message.Message):
-    __slots__ = ("person", "samples", "templates", "sightings", "audit", "cameras")
+    __slots__ = ("person", "samples", "templates", "sightings", "audit", "cameras", "findings")
     class TemplatesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -174,13 +186,27 @@ class ExportPersonResponse(_message.Message):
     SIGHTINGS_FIELD_NUMBER: _ClassVar[int]
     AUDIT_FIELD_NUMBER: _ClassVar[int]
     CAMERAS_FIELD_NUMBER: _ClassVar[int]
+    FINDINGS_FIELD_NUMBER: _ClassVar[int]
     person: Person
     samples: _containers.RepeatedCompositeFieldContainer[KeptSample]
     templates: _containers.ScalarMap[str, bytes]
     sightings: _containers.RepeatedCompositeFieldContainer[Sighting]
     audit: _containers.RepeatedCompositeFieldContainer[AuditEntry]
     cameras: _containers.RepeatedCompositeFieldContainer[KeptCameraData]
-    def __init__(self, person: _Optional[_Union[Person, _Mapping]] = ..., samples: _Optional[_Iterable[_Union[KeptSample, _Mapping]]] = ..., templates: _Optional[_Mapping[str, bytes]] = ..., sightings: _Optional[_Iterable[_Union[Sighting, _Mapping]]] = ..., audit: _Optional[_Iterable[_Union[AuditEntry, _Mapping]]] = ..., cameras: _Optional[_Iterable[_Union[KeptCameraData, _Mapping]]] = ...) -> None: ...
+    findings: _containers.RepeatedCompositeFieldContainer[Finding]
+    def __init__(self, person: _Optional[_Union[Person, _Mapping]] = ..., samples: _Optional[_Iterable[_Union[KeptSample, _Mapping]]] = ..., templates: _Optional[_Mapping[str, bytes]] = ..., sightings: _Optional[_Iterable[_Union[Sighting, _Mapping]]] = ..., audit: _Optional[_Iterable[_Union[AuditEntry, _Mapping]]] = ..., cameras: _Optional[_Iterable[_Union[KeptCameraData, _Mapping]]] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ...) -> None: ...
+
+class Finding(_message.Message):
+    __slots__ = ("kind", "name", "other_name", "photos")
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    OTHER_NAME_FIELD_NUMBER: _ClassVar[int]
+    PHOTOS_FIELD_NUMBER: _ClassVar[int]
+    kind: FindingKind
+    name: str
+    other_name: str
+    photos: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, kind: _Optional[_Union[FindingKind, str]] = ..., name: _Optional[str] = ..., other_name: _Optional[str] = ..., photos: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class KeptCameraData(_message.Message):
     __slots__ = ("camera", "templates", "faces")

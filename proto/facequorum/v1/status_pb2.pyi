@@ -1,5 +1,6 @@
 from facequorum.v1 import calibration_pb2 as _calibration_pb2
 from facequorum.v1 import committee_pb2 as _committee_pb2
+from facequorum.v1 import gallery_pb2 as _gallery_pb2
 from facequorum.v1 import keys_pb2 as _keys_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
@@ -56,7 +57,7 @@ class CameraFeedback(_message.Message):
     def __init__(self, camera: _Optional[str] = ..., key_name: _Optional[str] = ..., answers: _Optional[int] = ..., threshold_offset: _Optional[float] = ..., lowered_trust: _Optional[_Mapping[str, float]] = ...) -> None: ...
 
 class GetStatusResponse(_message.Message):
-    __slots__ = ("ready", "people", "experts", "version", "detector", "gate", "identify_false_alarm_rate", "verify_false_alarm_rate", "notes", "calibrations", "role", "key_name", "feedback", "lowest_measured_rate")
+    __slots__ = ("ready", "people", "experts", "version", "detector", "gate", "identify_false_alarm_rate", "verify_false_alarm_rate", "notes", "calibrations", "role", "key_name", "feedback", "lowest_measured_rate", "findings", "unreviewed_people")
     READY_FIELD_NUMBER: _ClassVar[int]
     PEOPLE_FIELD_NUMBER: _ClassVar[int]
     EXPERTS_FIELD_NUMBER: _ClassVar[int]
@@ -71,6 +72,8 @@ class GetStatusResponse(_message.Message):
     KEY_NAME_FIELD_NUMBER: _ClassVar[int]
     FEEDBACK_FIELD_NUMBER: _ClassVar[int]
     LOWEST_MEASURED_RATE_FIELD_NUMBER: _ClassVar[int]
+    FINDINGS_FIELD_NUMBER: _ClassVar[int]
+    UNREVIEWED_PEOPLE_FIELD_NUMBER: _ClassVar[int]
     ready: bool
     people: int
     experts: _containers.RepeatedCompositeFieldContainer[ExpertStatus]
@@ -85,4 +88,6 @@ class GetStatusResponse(_message.Message):
     key_name: str
     feedback: _containers.RepeatedCompositeFieldContainer[CameraFeedback]
     lowest_measured_rate: float
-    def __init__(self, ready: bool = ..., people: _Optional[int] = ..., experts: _Optional[_Iterable[_Union[ExpertStatus, _Mapping]]] = ..., version: _Optional[str] = ..., detector: _Optional[str] = ..., gate: _Optional[_Union[_committee_pb2.GateKind, str]] = ..., identify_false_alarm_rate: _Optional[float] = ..., verify_false_alarm_rate: _Optional[float] = ..., notes: _Optional[_Iterable[str]] = ..., calibrations: _Optional[_Iterable[_Union[_calibration_pb2.Calibration, _Mapping]]] = ..., role: _Optional[_Union[_keys_pb2.Role, str]] = ..., key_name: _Optional[str] = ..., feedback: _Optional[_Iterable[_Union[CameraFeedback, _Mapping]]] = ..., lowest_measured_rate: _Optional[float] = ...) -> None: ...
+    findings: _containers.RepeatedCompositeFieldContainer[_gallery_pb2.Finding]
+    unreviewed_people: int
+    def __init__(self, ready: bool = ..., people: _Optional[int] = ..., experts: _Optional[_Iterable[_Union[ExpertStatus, _Mapping]]] = ..., version: _Optional[str] = ..., detector: _Optional[str] = ..., gate: _Optional[_Union[_committee_pb2.GateKind, str]] = ..., identify_false_alarm_rate: _Optional[float] = ..., verify_false_alarm_rate: _Optional[float] = ..., notes: _Optional[_Iterable[str]] = ..., calibrations: _Optional[_Iterable[_Union[_calibration_pb2.Calibration, _Mapping]]] = ..., role: _Optional[_Union[_keys_pb2.Role, str]] = ..., key_name: _Optional[str] = ..., feedback: _Optional[_Iterable[_Union[CameraFeedback, _Mapping]]] = ..., lowest_measured_rate: _Optional[float] = ..., findings: _Optional[_Iterable[_Union[_gallery_pb2.Finding, _Mapping]]] = ..., unreviewed_people: _Optional[int] = ...) -> None: ...

@@ -16,15 +16,16 @@ from .errors import ServiceError
 from .recognition import templates
 from .recognition.decisions import DecisionLog
 from .recognition.editing import Details, update_person
-from .recognition.enrolment import Enroller, Enrolment, EnrolmentRequest
+from .recognition.enrolment import Enroller, Enrolment
 from .recognition.feedback import FeedbackCache
 from .recognition.gallery import Gallery
 from .recognition.recogniser import Recogniser
-from .recognition.requests import NewSample, Policy, RecognitionRequest, RecognitionResult
+from .recognition.requests import EnrolmentRequest, NewSample, Policy, RecognitionRequest, RecognitionResult
+from .recognition.review import Reviewer
 from .search.fusion import FusionModel
 from .search.index import GalleryIndex
 from .search.pool import ExpertPool
-from .store import Database, DecisionStore, Person, StoredSample
+from .store import Database, DecisionStore, Finding, FindingStore, Person, StoredSample
 from .store.audit import EXPIRED, FORGOT, SERVER, Entry
 from .store.calibrations import CameraData
 from .store.receipts import Receipt
@@ -45,6 +46,7 @@ class PersonExport:
     cameras: list[CameraData]
     sightings: list[tuple[str, float, str]]
     audit: list[Entry]
+    findings: list[Finding]
 
 
 class Engine:
@@ -67,6 +69,7 @@ class Engine:
         self.gallery.on_removed, self.gallery.on_restored = self.decisions.note_removed, self.feedback_cache.invalidate
         self.recogniser = Recogniser(self.fusion, self.feedback_cache, policy)
         self._enroller = Enroller(self.gallery, self.recogniser, background)
+        self.reviewer = Reviewer(FindingStore(self.database), self.gallery, self.recogniser, background)
         self.calibrations = Calibrations(self.database, self.gallery, self.recogniser, background)
         with suppress(ServiceError):  # an expert that fails is left out, and the supervisor tries again
             self.backfill()
@@ -133,7 +136,8 @@ class Engine:
             self.decisions.flush()
             audit.record(actor, "exported", person.id)
             own = store.samples(person.id), store.all_templates(person.id), self.calibrations.store.about(person.id)
-            return PersonExport(person, *own, store.sightings(person.id), audit.entries(subject=person.id))
+            records = store.sightings(person.id), audit.entries(subject=person.id), self.reviewer.store.all(person.id)
+            return PersonExport(person, *own, *records)
 
     def erase_expired(self) -> None:
         """Recognition has ignored these people since their end dates, whether or not this succeeds."""

@@ -9,8 +9,7 @@ import pytest
 
 from facequorum import vision
 from facequorum.experts.matching.matcher import Matcher
-from facequorum.server.recognition.enrolment import EnrolmentRequest
-from facequorum.server.recognition.requests import NewSample, Probe, RecognitionRequest
+from facequorum.server.recognition.requests import EnrolmentRequest, NewSample, Probe, RecognitionRequest
 from facequorum.server.training.cache import CachedExpert
 from facequorum.v1 import committee_pb2 as pb
 from tools.testkit.embedders import KINDS, models_of

@@ -48,7 +48,7 @@ export class Camera {
         try {
           return await use(await photo(await frame(this.#video, 960)));
         } catch (error) {
-          const advice = ADVICE[error.code];
+          const advice = error.advice ?? ADVICE[error.code];
           if (!advice) throw error;
           if (performance.now() > deadline) throw new Refusal(error.code, `${advice}, then try again.`);
           this.say(advice);

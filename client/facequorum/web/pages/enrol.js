@@ -22,6 +22,16 @@ import { ADVICE } from "../lib/recognition.js";
 const POSES = ["Look straight at the camera", "Turn a little to your left", "Turn a little to your right", "Smile"];
 const POSE_SECONDS = 2;
 
+/** Nobody can force an enrolment at the camera, so the message's last sentence, which says who may, is left out. */
+function refusal({ error, reason, forceable }, name) {
+  if (!forceable) return new Refusal(ADVICE[reason] ? reason : error.code, error.message);
+  const cause = error.message.slice(0, error.message.lastIndexOf(". "));
+  if (error.code === "POOR_FACE") return Object.assign(new Refusal(error.code, error.message), { advice: cause });
+  const stepped = `This is not the person in the earlier photos of ${name}. Only they should be at the camera`;
+  const text = error.code === "DIFFERENT_PERSON" ? stepped : cause;
+  return new Refusal(error.code, `${text}. If that is wrong, an admin can add a photo under People.`);
+}
+
 export default function enrol(signal) {
   const camera = new Camera(signal);
   const panel = h(".stack");
@@ -73,8 +83,8 @@ export default function enrol(signal) {
         await sleep(POSE_SECONDS);
         await camera.untilGood(async (photo) => {
           const request = { name, samples: [{ photo }], ...(done ? {} : details) };
-          const [{ error, reason }] = (await call("Gallery/Enroll", request)).results;
-          if (error) throw new Refusal(ADVICE[reason] ? reason : error.code, error.message);
+          const [result] = (await call("Gallery/Enroll", request)).results;
+          if (result.error) throw refusal(result, name);
         });
       }
       finish(name, done);

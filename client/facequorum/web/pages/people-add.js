@@ -3,9 +3,11 @@
 import { call, Refusal } from "../lib/api.js";
 import { actions, button, count, dialog, field, fill, form, h, submit } from "../lib/dom.js";
 import { expiryField, nameInput } from "../lib/fields.js";
-import { isUsersOwn, mayBePicture, photo } from "../lib/files.js";
+import { isUsersOwn, MAX_BYTES, mayBePicture, photo } from "../lib/files.js";
 
 const MOST_SHOWN = 100;
+const MOST_IN_A_CALL = 8;
+const FATAL = ["UNAVAILABLE", "UNAUTHENTICATED", "STORAGE"];
 
 /** Gives whether anything was enrolled. With `name`, every picture is of that person. */
 export async function addPhotos(files, name) {
@@ -73,6 +75,35 @@ function leftOut(files) {
   return h("div", h("p", `Left out, as not photos: ${count(files.length, "file")}.`), h("ul.failures", ...items));
 }
 
+/** A person's pictures go together, as far as they fit in a call, so that the server checks them against each other. */
+function batches(pictures) {
+  const people = new Map(pictures.map(({ name }) => [name, []]));
+  for (const picture of pictures) {
+    const own = people.get(picture.name);
+    const last = own.at(-1) ?? [];
+    const bytes = [...last, picture].reduce((sum, { file }) => sum + file.size, 0);
+    if (last.length && last.length < MOST_IN_A_CALL && bytes <= MAX_BYTES) last.push(picture);
+    else own.push([picture]);
+  }
+  return [...people.values()].flat();
+}
+
+/** A result for each of one person's pictures. It fails only if no other call would succeed either. */
+async function enrol(pictures, details) {
+  const read = await Promise.all(pictures.map(({ file }) => photo(file).then((photo) => ({ photo }), asResult)));
+  const samples = read.filter((each) => each.photo);
+  const request = { name: pictures[0].name, samples, ...details };
+  try {
+    const { results } = samples.length ? await call("Gallery/Enroll", request) : {};
+    return read.map((each) => (each.photo ? results.shift() : each));
+  } catch (error) {
+    if (FATAL.includes(error.code)) throw error;
+    return read.map((each) => (each.photo ? asResult(error) : each));
+  }
+}
+
+const asResult = (error) => ({ error });
+
 async function send(pictures, details, run, body, close) {
   const [progress, words, failures] = [
     h("progress", { max: pictures.length, value: 0 }),
@@ -83,10 +114,7 @@ async function send(pictures, details, run, body, close) {
   fill(body, progress, words, failures, actions(leave));
   leave.focus();
   const tally = { added: 0, known: 0, refused: 0 };
-  const enrol = async ({ name, file }, force) => {
-    const request = { name, samples: [{ photo: await photo(file) }], force, ...details };
-    const [{ error, duplicate }] = (await call("Gallery/Enroll", request)).results;
-    if (error) throw new Refusal(error.code, error.message);
+  const accept = ({ duplicate }) => {
     run.added++;
     tally[duplicate ? "known" : "added"]++;
   };
@@ -99,27 +127,31 @@ async function send(pictures, details, run, body, close) {
       .filter(Boolean)
       .join(" ");
 
-  for (const picture of pictures) {
+  function refuse(picture, { error, forceable }) {
+    const force = async () => {
+      const [result] = await enrol([picture], { ...details, force: true });
+      if (result.error) throw new Refusal(result.error.code, result.error.message);
+      accept(result);
+      tally.refused--;
+      item.remove();
+      fill(words, summary());
+    };
+    const anyway = forceable && button("Enrol anyway", force);
+    const item = h("li", h("bdi", picture.path), h("small", error.message), anyway);
+    if (++tally.refused <= MOST_SHOWN) failures.append(item);
+  }
+
+  for (const batch of batches(pictures)) {
     if (run.stopped) return;
-    fill(words, `${progress.value + 1} of ${pictures.length}: `, h("bdi", picture.name));
+    fill(words, `${progress.value + 1} of ${pictures.length}: `, h("bdi", batch[0].name));
     try {
-      await enrol(picture, false);
+      const results = await enrol(batch, details);
+      results.forEach((result, index) => (result.error ? refuse(batch[index], result) : accept(result)));
     } catch (error) {
-      if (["UNAVAILABLE", "UNAUTHENTICATED", "STORAGE"].includes(error.code)) {
-        fill(words, `${summary()} ${error.message} Then add the same files again: none is stored twice.`);
-        return fill(leave, "Close");
-      }
-      const force = async () => {
-        await enrol(picture, true);
-        tally.refused--;
-        item.remove();
-        fill(words, summary());
-      };
-      const anyway = error.code === "ALREADY_ENROLLED" && button("Enrol anyway", force);
-      const item = h("li", h("bdi", picture.path), h("small", error.message), anyway);
-      if (++tally.refused <= MOST_SHOWN) failures.append(item);
+      fill(words, `${summary()} ${error.message} Then add the same files again: none is stored twice.`);
+      return fill(leave, "Close");
     }
-    progress.value++;
+    progress.value += batch.length;
   }
   fill(words, summary(), tally.refused > MOST_SHOWN && ` The first ${MOST_SHOWN} are listed.`);
   fill(leave, "Done").className = "primary";

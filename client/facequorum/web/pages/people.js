@@ -4,6 +4,7 @@ import { call, imageUrl } from "../lib/api.js";
 import { afterTyping, button, count, empty, fill, h, heading } from "../lib/dom.js";
 import { acceptDrops, picker } from "../lib/files.js";
 import { addPhotos } from "./people-add.js";
+import { findings } from "./people-findings.js";
 import { showPerson } from "./people-one.js";
 
 const PAGE = 48;
@@ -41,7 +42,7 @@ export default async function people(signal) {
   const add = async (files) => (await addPhotos(files)) && load();
   search.oninput = afterTyping(load);
   acceptDrops(signal, add);
-  await load();
+  const [found] = await Promise.all([findings(signal), load()]);
   return [
     heading(
       "People",
@@ -49,6 +50,7 @@ export default async function people(signal) {
       picker("Add a folder", add, { webkitdirectory: true }),
       picker("Add photos", add, { multiple: true }, "primary"),
     ),
+    ...found,
     toolbar,
     list,
     more,

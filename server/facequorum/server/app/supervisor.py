@@ -52,6 +52,7 @@ class Supervisor:
             (self._engine.flush, usual, USUAL_SECONDS),
             (self._engine.erase_expired, usual, MAX_BACKOFF_SECONDS),
             (self._backfill, hurried, MAX_BACKOFF_SECONDS),
+            (self._review, usual, MAX_BACKOFF_SECONDS),
         ]
         threads = [threading.Thread(target=self._repeat, args=t, name=t[0].__name__, daemon=True) for t in tasks]
         for thread in threads:
@@ -69,6 +70,9 @@ class Supervisor:
 
     def _backfill(self) -> None:
         self._engine.backfill(self._stop)
+
+    def _review(self) -> None:
+        self._engine.reviewer.catch_up(self._stop)
 
     def _follow_store(self) -> None:
         try:

@@ -1,9 +1,12 @@
 """Comparing faces with each other, with no gallery."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import squareform
 
 from facequorum.common.errors import Code
 from facequorum.experts import Background, Stage
@@ -20,14 +23,31 @@ from ..search.quality import qualities
 from ..search.rates import ANCHOR
 from ..search.scores import ScoreTable
 
+_PAIRS_AT_ONCE = 20_000
+"""Fusing takes about a kilobyte for each."""
+_MAX_MARGIN = 100.0
+
 
 class Comparison(NamedTuple):
     """Both are faces x faces, and symmetric."""
 
     scores: Array
     """As in verification: about one pair of look-alike strangers in 10^score gets as high."""
-    differ: Array
-    """Whether the two clearly show different people: hardly any pair of one person's photos, as poor, scores so low."""
+    margins: Array
+    """Negative for clearly different people: hardly any pair of one person's photos, as poor, scores so low."""
+
+    def groups(self, rows: Sequence[int]) -> Array:
+        """A number for each of these faces. Two groups differ clearly on average, so one odd pair splits nobody."""
+        if len(rows) == 1:
+            return np.zeros(1, int)
+        distances = _MAX_MARGIN - self.margins[np.ix_(rows, rows)].clip(-_MAX_MARGIN, _MAX_MARGIN)
+        return fcluster(linkage(squareform(distances, checks=False), "average"), _MAX_MARGIN, "distance")
+
+
+def largest_group(groups: Array) -> Array:
+    """Whether each face is in it. None is, if another group is as large."""
+    sizes = np.bincount(groups)
+    return (groups == sizes.argmax()) & (np.sum(sizes == sizes.max()) == 1)
 
 
 def compare(index: GalleryIndex, fusion: FusionModel, background: Background, faces: Sequence[Portrait]) -> Comparison:
@@ -48,7 +68,12 @@ def compare(index: GalleryIndex, fusion: FusionModel, background: Background, fa
         measurements={name: answer.measurement for name, answer in answers.items() if answer.measurement},
     )
     terms = pb.Terms(gate=pb.GATE_KIND_NETWORK, weights=fusion.weights(pb.GATE_KIND_NETWORK, table).tolist())
-    scores = fusion.fuse(terms, table, claims=True).scores
+    step = max(_PAIRS_AT_ONCE // len(faces), 1)
+    parts = (
+        replace(table, scores=table.scores[rows], conditions=conditions[rows], enrolled=table.enrolled[rows])
+        for rows in (slice(start, start + step) for start in range(0, len(faces), step))
+    )
+    scores = np.vstack([fusion.fuse(terms, part, claims=True).scores for part in parts])
     scores, quality = (scores + scores.T) / 2, qualities(conditions, background.sections["quality"]["losses"])
     level, slope = fusion.tuning(table).mismatch
-    return Comparison(scores, scores < np.minimum(level + slope * np.minimum(quality[:, None], quality), ANCHOR))
+    return Comparison(scores, scores - np.minimum(level + slope * np.minimum(quality[:, None], quality), ANCHOR))

@@ -1,7 +1,15 @@
 """Which faces are too poor to be enrolled or named."""
 
+from typing import NamedTuple
+
+import numpy as np
+
 from facequorum import vision
+from facequorum.experts import Background
 from facequorum.v1 import committee_pb2
+
+from ..search.conditions import FLAWS, conditions_of
+from ..search.quality import qualities, quality_features
 
 SMALLEST_FACE = 18.0
 ADVICE = {
@@ -10,6 +18,39 @@ ADVICE = {
     committee_pb2.REASON_TOO_BLURRED: "The face is too blurred: hold still.",
     committee_pb2.REASON_UNCLEAR: "The face is turned away or hidden, or is no face: look at the camera.",
 }
+LOWEST_QUALITY = 0.5
+"""A photo to enrol must keep this share of a clear one's lead over strangers."""
+
+
+class Flaw(NamedTuple):
+    reason: committee_pb2.Reason
+    advice: str
+    measures: tuple[str, ...]
+
+
+_FLAWS = (
+    Flaw(committee_pb2.REASON_TOO_SMALL, "The face is too small: move closer.", ("smallness",)),
+    Flaw(
+        committee_pb2.REASON_TOO_BLURRED,
+        "The face is too blurred: clean the lens and hold still.",
+        ("blur", "softness"),
+    ),
+    Flaw(committee_pb2.REASON_TOO_DARK, "The face is badly lit: light it from the front.", ("darkness", "side_light")),
+    Flaw(committee_pb2.REASON_UNCLEAR, "The eyes are covered: take off any dark glasses.", ("eyes_covered",)),
+    Flaw(committee_pb2.REASON_UNCLEAR, "The mouth is covered: take off any mask or scarf.", ("mouth_covered",)),
+    Flaw(committee_pb2.REASON_UNCLEAR, "The face is unclear: uncover it and look at the camera.", ("misalignment",)),
+)
+"""A pose, a lack of colour and a tight crop are not here: they lower a photo's weight, and never refuse it."""
+
+
+def largest_flaw(face: vision.Portrait, background: Background) -> Flaw | None:
+    """What costs the face the most of its quality, if it has too little to be enrolled."""
+    (conditions,), losses = conditions_of([face]), background.sections["quality"]["losses"]
+    conditions[: len(FLAWS)] *= np.isin(FLAWS, [measure for flaw in _FLAWS for measure in flaw.measures])
+    if qualities(conditions, losses) >= LOWEST_QUALITY:
+        return None
+    costs = (quality_features(conditions) * losses).reshape(-1, len(FLAWS)).sum(0)
+    return max(_FLAWS, key=lambda flaw: costs[np.isin(FLAWS, flaw.measures)].sum())
 
 
 def rejection(face: vision.Portrait, size: float) -> committee_pb2.Reason:

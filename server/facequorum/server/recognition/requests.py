@@ -1,7 +1,7 @@
 """The engine's requests and results."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from facequorum import vision
 from facequorum.common.errors import Code
@@ -10,6 +10,7 @@ from facequorum.v1 import committee_pb2 as pb
 
 from ..errors import ServiceError
 from ..store import StoredSample
+from .editing import Details
 from .quality import ADVICE, rejection
 from .validation import MAX_ID
 
@@ -44,7 +45,17 @@ class RecognitionRequest:
     """The false-alarm rate at which the caller will decide, if not the server's."""
 
 
-@dataclass(frozen=True)
+class Refusal(ServiceError):
+    """Why a sample is not enrolled."""
+
+    def __init__(
+        self, code: Code, message: str, reason: pb.Reason = pb.REASON_UNSPECIFIED, forceable: bool = True
+    ) -> None:
+        super().__init__(code, message)
+        self.reason, self.forceable = reason, forceable
+
+
+@dataclass(frozen=True, eq=False)
 class NewSample:
     stored: StoredSample
     portrait: vision.Portrait
@@ -54,8 +65,16 @@ class NewSample:
         if len(digest) > MAX_ID:
             raise ServiceError(Code.INVALID_REQUEST, f"A source digest must be at most {MAX_ID} bytes.")
         if probe.veto:
-            raise ServiceError(Code.POOR_FACE, ADVICE[probe.veto])
+            raise Refusal(Code.POOR_FACE, ADVICE[probe.veto], probe.veto, forceable=False)
         return cls(StoredSample(digest, probe.size, vision.encode_crop(probe.portrait.crop)), probe.portrait)
+
+
+@dataclass(frozen=True)
+class EnrolmentRequest:
+    name: str
+    samples: Sequence[NewSample]
+    force: bool = False
+    details: Details = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from .audit import AuditLog
 from .calibrations import CalibrationStore
 from .database import Database
 from .decisions import DecisionStore, Record, Scope
+from .findings import Finding, FindingStore
 from .keys import Key, KeyStore
 from .people import PeopleStore, Person, StoredSample
 
@@ -12,6 +13,8 @@ __all__ = [
     "CalibrationStore",
     "Database",
     "DecisionStore",
+    "Finding",
+    "FindingStore",
     "Key",
     "KeyStore",
     "PeopleStore",

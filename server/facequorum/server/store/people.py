@@ -1,5 +1,6 @@
 """People, their samples and their templates."""
 
+import hashlib
 import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -14,7 +15,7 @@ from . import audit
 from .database import Database
 from .decisions import blank_decisions
 from .receipts import Receipt, find_receipt, keep_receipt
-from .schema import decisions, people, receipts, samples, templates
+from .schema import decisions, findings, people, receipts, samples, templates
 
 _MAX_IDS_IN_QUERY = 500
 
@@ -38,6 +39,15 @@ class StoredSample:
     size: float
     image: bytes
     time: float = field(default_factory=time.time, compare=False)
+
+    @property
+    def identity(self) -> tuple[bytes, bytes]:
+        """Two samples that share either of these are the same picture."""
+        return self.digest, self.image
+
+    @property
+    def image_digest(self) -> bytes:
+        return hashlib.sha256(self.image).digest()
 
 
 class PeopleStore:
@@ -65,6 +75,13 @@ class PeopleStore:
         with self._database.snapshot() as db:
             return [StoredSample(*row) for row in db.execute(query.order_by(samples.c.number).limit(limit))]
 
+    def owners(self, pictures: Sequence[StoredSample]) -> list[str | None]:
+        """For each, the name of someone who is enrolled from the same file or with the same crop."""
+        is_same = (samples.c.digest == sa.bindparam("file")) | (samples.c.image_digest == sa.bindparam("crop"))
+        query = sa.select(people.c.name).join(samples).where(is_same).limit(1)
+        with self._database.snapshot() as db:
+            return [db.scalar(query, {"file": each.digest, "crop": each.image_digest}) for each in pictures]
+
     def templates(self, person_ids: Sequence[str], specs: Specs) -> dict[str, dict[str, Array]]:
         """By person and expert, in the order given. Anyone who has been forgotten is left out."""
         query = sa.select(templates.c.person_id, templates.c.expert, templates.c.data).where(
@@ -90,16 +107,28 @@ class PeopleStore:
             return [(row.id, row.time, row.camera) for row in db.execute(query.order_by(decisions.c.time))]
 
     def add_samples(
-        self, person: Person, new: Sequence[StoredSample], made: Mapping[str, Array], specs: Specs, actor: str
+        self,
+        person: Person,
+        new: Sequence[StoredSample],
+        made: Mapping[str, Array],
+        specs: Specs,
+        actor: str,
+        checked_by: str = "",
     ) -> None:
-        """All the person's earlier templates go, as they were made without these samples."""
+        """All the person's earlier templates go, as they were made without these samples.
+
+        `checked_by` is the key of the experts that passed the samples. It spares a review of someone who had no fault.
+        """
         with self._database.transaction() as db:
             if person.samples == len(new):
-                db.execute(people.insert().values(id=person.id, **_details(person)))
+                db.execute(people.insert().values(id=person.id, reviewed=checked_by, **_details(person)))
             else:
-                db.execute(people.update().where(people.c.id == person.id).values(_details(person)))
+                was_clean = (people.c.reviewed == checked_by) & ~sa.exists().where(findings.c.person_id == person.id)
+                changes = _details(person) | {"reviewed": sa.case((was_clean, checked_by), else_="")}
+                db.execute(people.update().where(people.c.id == person.id).values(changes))
                 db.execute(templates.delete().where(templates.c.person_id == person.id))
-            db.execute(samples.insert(), [asdict(sample) | {"person_id": person.id} for sample in new])
+            rows = [asdict(sample) | {"person_id": person.id, "image_digest": sample.image_digest} for sample in new]
+            db.execute(samples.insert(), rows)
             _insert_templates(db, person.id, made, specs)
             audit.record(db, actor, audit.ENROLLED, person.id)
 

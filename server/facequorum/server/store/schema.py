@@ -13,6 +13,7 @@ people = Table(
     Column("false_alarm_rate", Double, nullable=False),
     Column("consent", String, nullable=False, server_default=""),
     Column("expires", Double, nullable=False, server_default="0"),  # Unix time, or 0 for never
+    Column("reviewed", String, nullable=False, server_default=""),  # the key of the experts that last checked them
 )
 
 samples = Table(
@@ -20,10 +21,20 @@ samples = Table(
     metadata,
     Column("number", Integer, primary_key=True),
     Column("person_id", ForeignKey("people.id", ondelete="CASCADE"), nullable=False, index=True),
-    Column("digest", LargeBinary, nullable=False),
+    Column("digest", LargeBinary, nullable=False, index=True),
     Column("size", Double, nullable=False),
     Column("time", Double, nullable=False),
     Column("image", LargeBinary, nullable=False),
+    Column("image_digest", LargeBinary, index=True),  # its SHA-256
+)
+
+findings = Table(
+    "findings",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("person_id", ForeignKey("people.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("other_id", ForeignKey("people.id", ondelete="CASCADE"), index=True),  # who they seem to be
+    Column("photos", JSON, nullable=False),  # the numbers of those that seem not to belong
 )
 
 templates = Table(

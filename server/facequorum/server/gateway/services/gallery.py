@@ -18,13 +18,13 @@ from facequorum.v1 import gallery_pb2 as pb
 from ...engine import Engine
 from ...errors import ServiceError
 from ...models.provider import ModelProvider
-from ...recognition.enrolment import MAX_SAMPLES, Enrolment, EnrolmentRequest
-from ...recognition.quality import ADVICE
-from ...recognition.requests import NewSample
+from ...recognition.enrolment import MAX_SAMPLES, Enrolment
+from ...recognition.requests import EnrolmentRequest, NewSample, Refusal
 from ...recognition.validation import check_id, check_rate, clean_name, new_name
 from ...store import Person
 from ...store.audit import Entry
 from ..access import Caller
+from ..findings import finding_message
 from ..parsing import read_sample
 
 T = TypeVar("T")
@@ -35,7 +35,6 @@ MAX_WAITING = 256
 """How many of one key's changes may be waiting."""
 _LAST_EXPIRY = 253_402_214_400.0  # in the year 9999
 _WRITERS, _WRITERS_A_KEY = 6, 2
-_REASONS = {advice: reason for reason, advice in ADVICE.items()}
 
 
 class GalleryService:
@@ -96,6 +95,7 @@ class GalleryService:
             ),
             sightings=(pb.Sighting(decision_id=id, time=when, camera=camera) for id, when, camera in found.sightings),
             audit=map(_entry, found.audit),
+            findings=(finding_message(finding, found.person.name) for finding in found.findings),
         )
 
     async def ListAudit(self, request: pb.ListAuditRequest, caller: Caller) -> pb.ListAuditResponse:
@@ -164,9 +164,13 @@ def _response(read: Sequence[NewSample | CodedError], enrolment: Enrolment, call
     for outcome in (next(outcomes) if isinstance(sample, NewSample) else sample for sample in read):
         if isinstance(outcome, bool):
             response.results.add(duplicate=outcome)
+        elif isinstance(outcome, Refusal):
+            remedy = "force the enrolment" if caller.is_admin else "ask an admin"
+            message = outcome.message + f" To enrol it anyway, {remedy}." * outcome.forceable
+            error = face_pb2.Error(code=outcome.code, message=message)
+            response.results.add(error=error, reason=outcome.reason, forceable=outcome.forceable)
         else:
-            error = face_pb2.Error(code=outcome.code, message=outcome.message)
-            response.results.add(error=error, reason=_REASONS.get(outcome.message))
+            response.results.add(error=face_pb2.Error(code=outcome.code, message=outcome.message))
     return response
 
 

@@ -4,6 +4,7 @@ import time
 from asyncio import to_thread
 from collections.abc import Callable
 from importlib.metadata import version
+from itertools import islice
 from typing import Protocol
 
 from facequorum.v1 import status_pb2 as pb
@@ -14,6 +15,9 @@ from ...models.provider import ModelProvider
 from ...recognition.validation import clean_name
 from ...store import Scope
 from ..access import Caller
+from ..findings import named_findings
+
+MAX_FINDINGS = 200
 
 
 class Replicas(Protocol):
@@ -67,6 +71,10 @@ class StatusService:
             for pid, node in self._replicas.processes(name) if name in index.available() else ():
                 expert.replicas.add(pid=pid, node=node)
         status.experts.extend(pb.ExpertStatus(name=name, trust=1) for name in index.awaited)
+        if caller.is_admin:
+            findings = await to_thread(self._engine.reviewer.store.all)
+            status.findings.extend(islice(named_findings(findings, snapshot), MAX_FINDINGS))
+            status.unreviewed_people = await to_thread(self._engine.reviewer.waiting)
         return status
 
     def _feedback(self, within: Scope | None) -> list[pb.CameraFeedback]:
