@@ -62,7 +62,9 @@ def test_an_experts_confidence_is_about_how_often_it_is_right(open_engine, probe
     engine = enrol(open_engine(), probes, len(probes) // 2)
     shown = [(name, face) for name, own in probes.items() for face in own[1:4]]
     decisions = engine.decide([face for _, face in shown], all_votes=True)
-    votes = [(v.confidence, v.choice.name == name) for (name, _), d in zip(shown, decisions, strict=True) for v in d.votes]
+    votes = [
+        (v.confidence, v.choice.name == name) for (name, _), d in zip(shown, decisions, strict=True) for v in d.votes
+    ]
     confidences, right = np.transpose(votes)
     assert right[confidences > 0.9].mean() > 0.9
     assert right[confidences < 0.2].mean() < 0.2

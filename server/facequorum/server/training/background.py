@@ -11,7 +11,6 @@ from facequorum.experts import Arrays, Background, Embedder, ExpertSpec, Stage, 
 from facequorum.experts.adaptation.domains import find_domains, pack_domains
 from facequorum.experts.adaptation.synthesis import NEAR_ENOUGH
 from facequorum.experts.background.blends import blend_population
-from facequorum.experts.matching.references import cached_references
 from facequorum.experts.matching.templates import describe
 from facequorum.vision import open_detector
 from facequorum.vision.head import Head
@@ -22,7 +21,7 @@ from ..progress import Progress, silent
 from .cache import CachedExpert
 from .committee import fit_fusion_model
 from .corpus import Subject, augment, read_subjects
-from .dev_faces import in_every_condition, without_duplicates
+from .dev_faces import in_every_condition
 from .dev_scores import score_mock_galleries, served_as
 from .development import Development
 from .mock_galleries import draw_galleries
@@ -85,13 +84,8 @@ def score_held_out(
     """The `quality` section, and the mock galleries' scores: first with no embedder, and then with each."""
     made, committees = _committees(Background(background.sections | {"quality": {}}), embedders)
     experts = {name: CachedExpert(spec.build()) for name, spec in made.items()}
-    separations = {}
-    for name, expert in experts.items():
+    for expert in experts.values():
         expert.warm_up(background.population.clear_faces)
-        if measured := cached_references(expert, background.population, made[name].key).measurement:
-            separations[name] = measured.separation
-    if separations:
-        subjects = without_duplicates(subjects, experts[max(separations, key=separations.__getitem__)])
     faces = in_every_condition(subjects, Head(background.head))
     quality = fit_quality(faces, [expert for expert in experts.values() if expert.stage is Stage.FIRST])
     galleries = progress(list(draw_galleries(subjects, faces)), "Scoring mock galleries")

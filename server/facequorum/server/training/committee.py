@@ -26,10 +26,12 @@ _MISLABELLED_SCORE = 1.0
 
 def fit_fusion_model(committees: Sequence[Development], losses: Array, progress: Progress) -> FusionModel:
     """`committees` come weakest first. `losses` are the quality model's."""
+    duplicates = committees[-1].find_duplicates()
+    committees = [replace(dev, duplicates=duplicates) for dev in committees]
     network, factors = fit_gate(committees)
     pairs = list(zip(committees, factors, strict=True))
     tunings = [_fit_tuning(dev, network, own) for dev, own in progress(pairs, "Fitting error rates")]
-    faces = len(np.unique(committees[0].conditions[~committees[0].is_known], axis=0))
+    faces = len(np.unique(committees[0].conditions[committees[0].is_stranger], axis=0))
     fusion, strongest = FusionModel(network, tunings, MIN_FALSE_ALARMS / faces), committees[-1]
     # A clear face that an embedder takes for no more than a look-alike of its person was most likely misfiled.
     own = served_scores(fusion, (each.table for each in strongest.galleries), claims=True)
@@ -46,7 +48,7 @@ def _fit_tuning(dev: Development, network: GatingNetwork, factors: Array) -> Tun
     counted = dev.is_clear & dev.is_known & (dev.sizes >= np.quantile(dev.sizes[dev.is_clear & dev.is_known], 0.75))
     accuracy = np.take_along_axis(dev.is_true, dev.scores.argmax(2), 1)[counted].mean(0)
     weights = dev.gated(network, dev.experts) * factors
-    rates = fit_rates(dev, weightings(dev, network, factors, accuracy), np.flatnonzero(~dev.is_known))
+    rates = fit_rates(dev, weightings(dev, network, factors, accuracy), np.flatnonzero(dev.is_stranger))
     return Tuning(
         experts=np.array(dev.experts),
         accuracy=accuracy,
@@ -79,7 +81,7 @@ def weightings(dev: Development, network: GatingNetwork, factors: Array, accurac
 def _fit_confidence(dev: Development, rates: RateModel) -> Array:
     """For each expert, the probability that its choice is right, where half of the faces are strangers'."""
     alone = np.where(dev.is_listed[:, None], rates.alone(dev.scores, dev.features, dev.crowds), -np.inf)
-    chosen, weights = alone.argmax(2), np.where(dev.is_known, 1 / dev.is_known.mean(), 1 / (~dev.is_known).mean())
+    chosen, weights = alone.argmax(2), np.where(dev.is_known, 1 / dev.is_known.mean(), 1 / dev.is_stranger.mean())
     features = np.take_along_axis(confidence_features(alone), chosen[..., None, None], 2)[:, :, 0]
     is_right = np.take_along_axis(dev.is_true, chosen, 1)
     fits = (

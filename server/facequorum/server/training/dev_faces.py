@@ -7,9 +7,6 @@ from functools import partial
 import cv2
 import numpy as np
 
-from facequorum.experts import Expert
-from facequorum.experts.descriptors import unit
-from facequorum.experts.matching.templates import describe
 from facequorum.vision import Array, Portrait, assess, degrade
 from facequorum.vision.geometry import FACE_WIDTH
 from facequorum.vision.head import Head
@@ -23,21 +20,6 @@ _PEOPLE_A_GROUP, _PHOTOS = 60, 4
 Albums = dict[int, list[Portrait]]
 """By the person's number. In every condition, a person's photos are in the same order."""
 _Change = Callable[[Portrait, np.random.Generator], Portrait]
-
-
-def without_duplicates(subjects: Sequence[Subject], expert: Expert) -> list[Subject]:
-    """Public sets have some people under two names, and those would count as the worst of look-alikes.
-
-    Of two people whose photos are on average as alike as a quarter of true pairs are, the later is left out.
-    """
-    people = np.repeat(range(len(subjects)), counts := [len(subject.faces) for subject in subjects])
-    features = describe(expert, [face for subject in subjects for face in subject.faces])
-    scores, starts = expert.compare(features, unit(features)), np.cumsum([0, *counts[:-1]])
-    usual = np.quantile(scores[np.triu(people[:, None] == people, 1)], 0.25)
-    means = np.add.reduceat(np.add.reduceat(scores, starts, 0), starts, 1) / np.outer(counts, counts)
-    # Only an expert that all but never scores strangers so high can tell.
-    is_same = np.tril(means > usual, -1)
-    return [s for s, row in zip(subjects, is_same, strict=True) if not row.any() or is_same.sum() > len(means) / 50]
 
 
 def in_every_condition(subjects: Sequence[Subject], head: Head) -> dict[str, Albums]:

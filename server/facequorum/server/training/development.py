@@ -19,6 +19,8 @@ from ..search.search import SHORTLIST
 from .dev_faces import CLEAR
 from .dev_scores import DevScores
 
+_MAX_DUPLICATES = 0.01
+
 
 @dataclass(frozen=True)
 class Development:
@@ -26,6 +28,8 @@ class Development:
 
     kinds: Experts
     galleries: Sequence[DevScores]
+    duplicates: Collection[tuple[str, str]] = ()
+    """Pairs of ids that are one person's."""
 
     @property
     def experts(self) -> tuple[str, ...]:
@@ -68,7 +72,20 @@ class Development:
     @cached_property
     def is_true(self) -> Array:
         """Faces x candidates: whether that is the face's person."""
-        return np.concatenate([padded(own.table.people == own.people[:, None], 1, False) for own in self.galleries])
+        return np.asarray(self.candidates == self.people.astype(str).astype(object)[:, None])
+
+    @cached_property
+    def candidates(self) -> Array:
+        return self._stack(lambda table: padded(table.people, 1, ""))
+
+    @cached_property
+    def is_stranger(self) -> Array:
+        """Whether the face's person is not enrolled, under any id."""
+        found = ~self.is_known
+        for pair in self.duplicates:
+            for one, other in (pair, pair[::-1]):
+                found &= ~((self.people == int(one)) & (self.candidates == other).any(1))
+        return found
 
     @cached_property
     def is_known(self) -> Array:
@@ -98,6 +115,21 @@ class Development:
     @cached_property
     def is_clear(self) -> Array:
         return np.asarray(self.pairings == f"{CLEAR} / {CLEAR}")
+
+    def find_duplicates(self) -> set[tuple[str, str]]:
+        """Public sets have some people under two names, and those would count as the worst of look-alikes.
+
+        They are the pairs that the embedder scores as it does a typical true pair, if it does that to hardly anyone.
+        """
+        pretrained = [self.kinds[expert].pretrained for expert in self.experts]
+        if not any(pretrained):
+            return set()
+        scores = self.scores[:, pretrained.index(True)]
+        typical = np.median(scores[self.is_true & self.is_clear[:, None]])
+        rows, columns = np.nonzero(~self.is_true & (scores > typical))
+        pairs = zip(self.people[rows].astype(str).tolist(), self.candidates[rows, columns].tolist(), strict=True)
+        found = {(min(pair), max(pair)) for pair in pairs}
+        return found if len(found) <= _MAX_DUPLICATES * len(set(self.people)) else set()
 
     def gated(self, network: GatingNetwork, asked: Collection[str]) -> Array:
         """Faces x experts: the network's weights when only these experts answer, and 0 for the rest."""

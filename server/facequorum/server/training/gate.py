@@ -85,7 +85,7 @@ def _sample(
     dev: Development, experts: Sequence[str], asked: Sequence[str], absence: float, rng: np.random.Generator
 ) -> tuple[Array, Array, Array, Array, Array, Array]:
     """Some faces, each with its likeliest candidates, in the order of `experts`. A committee gets the most in full."""
-    usable = np.flatnonzero(dev.is_true.any(1) | ~dev.is_known)
+    usable = np.flatnonzero(dev.is_true.any(1) | dev.is_stranger)
     rows = rng.permutation(usable)[: _ROWS * 2 if asked == dev.experts and not absence else _ROWS // 2]
     rank = np.einsum("fec,e->fc", dev.scores[rows], [dev.kinds[expert].shortlist_weight for expert in dev.experts])
     best = rows[:, None], np.argsort(-np.where(dev.is_true[rows], np.inf, rank), axis=1)[:, :_CANDIDATES]

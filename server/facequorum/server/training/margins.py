@@ -32,8 +32,8 @@ def fit_margins(fusion: FusionModel, dev: Development) -> Array:
     for stage in dev.early_stages:
         tables = _tables(dev, stage)
         best, unasked = served_scores(fusion, tables).max(1), np.concatenate([*map(fusion.unasked, tables)])
-        above = _quantile(best[~dev.is_known & ~is_named] - ANCHOR, 1 - EXTRA_FALSE_ALARMS)
-        below, slope = _best_line(ANCHOR - best, unasked, is_right, ~dev.is_known, EXTRA_MISSES, least=0)
+        above = _quantile(best[dev.is_stranger & ~is_named] - ANCHOR, 1 - EXTRA_FALSE_ALARMS)
+        below, slope = _best_line(ANCHOR - best, unasked, is_right, dev.is_stranger, EXTRA_MISSES, least=0)
         margins.append([max(above, 0), below, slope])
     return np.array(margins)
 

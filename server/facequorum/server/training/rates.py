@@ -22,7 +22,7 @@ from .development import Development
 
 SCORES = np.array([1, 1.5, 2, 2.5, 3], np.float32)
 """The fit is at the rates 10^-score."""
-RIDGE, EXPERT_RIDGE = 0.003, 0.01
+RIDGE, EXPERT_RIDGE = 0.01, 0.05
 _SMOOTHING = 0.1
 """The loss's corner is rounded over this distance, in normalised units."""
 _NEAREST = 0.35
@@ -100,7 +100,12 @@ class _Cases:
         margins = self._sums - levels - (self.crowds @ model.crowding.ravel())[:, None]
         order = np.argsort(-np.where(self._is_listed, margins, -np.inf), axis=None, kind="stable")[: self._count]
         pairs = np.unravel_index(np.sort(order), margins.shape)
-        return pairs[0], features[pairs], self._sums[pairs].astype(np.float32), (self._cost * costs[self._rows[pairs[0]]]).astype(np.float32)
+        return (
+            pairs[0],
+            features[pairs],
+            self._sums[pairs].astype(np.float32),
+            (self._cost * costs[self._rows[pairs[0]]]).astype(np.float32),
+        )
 
     def _features(self) -> Array:
         features = self._dev.features[self._rows]
@@ -113,7 +118,10 @@ def _minimise(model: RateModel, cases: Sequence[_Cases], row_costs: Array) -> Ra
         np.concatenate([getattr(each, part) for each in cases])
         for part in ("mixes", "crowds", "sizes", "mean_features", "budgets")
     )
-    near, starts = [each.nearest(model, row_costs) for each in cases], np.cumsum([0, *(len(each.mixes) for each in cases)])
+    near, starts = (
+        [each.nearest(model, row_costs) for each in cases],
+        np.cumsum([0, *(len(each.mixes) for each in cases)]),
+    )
     rows = np.concatenate([own[0] + start for own, start in zip(near, starts, strict=False)])
     features, sums, costs = (np.concatenate([own[part] for own in near]) for part in (1, 2, 3))
     rates, above = 10**-SCORES, SCORES - np.float32(ANCHOR)
@@ -168,4 +176,4 @@ def _minimise(model: RateModel, cases: Sequence[_Cases], row_costs: Array) -> Ra
 
 def _whitening(rows: Array) -> Array:
     variances, axes = np.linalg.eigh(rows.T.astype(float) @ rows / len(rows))
-    return axes / np.sqrt(variances + EXPERT_RIDGE) @ axes.T
+    return axes / np.sqrt(variances + RIDGE) @ axes.T
