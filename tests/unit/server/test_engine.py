@@ -73,11 +73,12 @@ def test_forgetting_leaves_no_trace(open_engine, probes, tmp_path):
     faces = [photos[-1] for photos in probes.values()]
     engine.feedback(engine.decide(faces)[2].decision_id, "Forgotten Person")
     person = engine.find("Forgotten Person")
-    traces = [b"Forgotten", *(s.image[500:540] for s in engine.gallery.store.samples(person.id))]
+    # One piece of a picture may be split between two of the database's pages.
+    traces = [[b"Forgotten"], *([s.image[500:540], s.image[700:740]] for s in engine.gallery.store.samples(person.id))]
 
     def on_disk():
         content = b"".join(path.read_bytes() for path in tmp_path.glob("db*"))
-        return [trace in content for trace in traces]
+        return [any(piece in content for piece in trace) for trace in traces]
 
     assert all(on_disk())
     engine.forget(person.name)

@@ -20,6 +20,8 @@ ADVICE = {
 }
 LOWEST_QUALITY = 0.5
 """A photo to enrol must keep this share of a clear one's lead over strangers."""
+MAX_SOFTNESS = 1.3
+"""As blurred as `rejection` allows, by a measure that a camera's noise cannot fool. No training photo reaches 1."""
 
 
 class Flaw(NamedTuple):
@@ -46,6 +48,8 @@ _FLAWS = (
 def largest_flaw(face: vision.Portrait, background: Background) -> Flaw | None:
     """What costs the face the most of its quality, if it has too little to be enrolled."""
     (conditions,), losses = conditions_of([face]), background.sections["quality"]["losses"]
+    if conditions[FLAWS.index("softness")] > MAX_SOFTNESS:
+        return next(flaw for flaw in _FLAWS if "softness" in flaw.measures)
     conditions[: len(FLAWS)] *= np.isin(FLAWS, [measure for flaw in _FLAWS for measure in flaw.measures])
     if qualities(conditions, losses) >= LOWEST_QUALITY:
         return None

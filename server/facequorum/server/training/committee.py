@@ -11,12 +11,14 @@ from facequorum.committee.gates import static_weights
 from facequorum.vision import Array
 
 from ..progress import Progress
+from ..search.conditions import FLAWS
 from ..search.fusion import FusionModel
 from ..search.rates import RateModel
 from ..search.tuning import Tuning, confidence_features
 from .development import Development
 from .gate import fit_gate
 from .margins import fit_margins, fit_mismatch, served_scores
+from .mock_galleries import USUAL_YAW
 from .rates import Weighting, fit_rates
 
 MIN_FALSE_ALARMS = 10
@@ -33,9 +35,11 @@ def fit_fusion_model(committees: Sequence[Development], losses: Array, progress:
     tunings = [_fit_tuning(dev, network, own) for dev, own in progress(pairs, "Fitting error rates")]
     faces = len(np.unique(committees[0].conditions[committees[0].is_stranger], axis=0))
     fusion, strongest = FusionModel(network, tunings, MIN_FALSE_ALARMS / faces), committees[-1]
-    # A clear face that an embedder takes for no more than a look-alike of its person was most likely misfiled.
+    # A frontal face that an embedder takes for no more than a look-alike of its person was most likely misfiled.
     own = served_scores(fusion, (each.table for each in strongest.galleries), claims=True)
-    is_mislabelled = (strongest.is_true & (own < _MISLABELLED_SCORE)).any(1) & strongest.is_clear & (len(tunings) > 1)
+    yaw = FLAWS.index("yaw")
+    is_frontal = np.maximum(strongest.conditions[:, [yaw]], strongest.enrolled[..., yaw]) < USUAL_YAW
+    is_mislabelled = (strongest.is_true & is_frontal & (own < _MISLABELLED_SCORE)).any(1) & (len(tunings) > 1)
     tunings = [
         replace(tuning, margins=fit_margins(fusion, dev), mismatch=fit_mismatch(fusion, dev, losses, is_mislabelled))
         for tuning, dev in zip(tunings, committees, strict=True)

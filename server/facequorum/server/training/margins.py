@@ -18,7 +18,7 @@ from .development import Development, padded
 EXTRA_FALSE_ALARMS = 0.0002
 """The share of strangers that one early stage may name, though the full committee would not."""
 EXTRA_MISSES = 0.002
-"""The share of the faces that the full committee names, which one early stage may give up on."""
+"""The share that one early stage may give up on, of the faces that the full committee names or alone ranks right."""
 FALSE_MISMATCHES = 0.005
 """The share of pairs of one person's photos that may be taken for clearly different people."""
 _SLOPES = np.linspace(0, 12, 49)
@@ -28,24 +28,29 @@ def fit_margins(fusion: FusionModel, dev: Development) -> Array:
     """A row for each early stage, as `cascade.settles` takes it."""
     full, margins = served_scores(fusion, (own.table for own in dev.galleries)), []
     is_named = full.max(1) >= ANCHOR
-    is_right = is_named & dev.is_true[np.arange(len(full)), full.argmax(1)]
+    is_right = dev.is_true[np.arange(len(full)), full.argmax(1)]
     for stage in dev.early_stages:
         tables = _tables(dev, stage)
-        best, unasked = served_scores(fusion, tables).max(1), np.concatenate([*map(fusion.unasked, tables)])
+        scores, unasked = served_scores(fusion, tables), np.concatenate([*map(fusion.unasked, tables)])
+        best, listed = scores.max(1), np.concatenate([padded(table.people, 1, "") for table in tables])
+        chose_another = listed[np.arange(len(full)), scores.argmax(1)] != dev.people.astype(str)
+        needs_more = is_right & (is_named | chose_another)
         above = _quantile(best[dev.is_stranger & ~is_named] - ANCHOR, 1 - EXTRA_FALSE_ALARMS)
-        below, slope = _best_line(ANCHOR - best, unasked, is_right, dev.is_stranger, EXTRA_MISSES, least=0)
+        below, slope = _best_line(ANCHOR - best, unasked, needs_more, dev.is_stranger, EXTRA_MISSES, least=0)
         margins.append([max(above, 0), below, slope])
     return np.array(margins)
 
 
 def fit_mismatch(fusion: FusionModel, dev: Development, losses: Array, is_mislabelled: Array) -> Array:
-    """For the experts that compare photos at enrolment, from the small galleries that have one photo of each person."""
+    """For the experts that compare photos at enrolment, from the small, clear galleries that have one photo of each person."""
     tables = _tables(dev, dev.early_stages[0 if has_pretrained(dev.kinds) else -1])
     scores = served_scores(fusion, tables, claims=True)
     enrolled = np.concatenate([padded(table.enrolled, 1, 0) for table in tables])
     people = np.concatenate([padded(table.people, 1, "") for table in tables])
     quality = np.minimum(qualities(dev.conditions, losses)[:, None], qualities(enrolled, losses))
-    usable = (people != "") & (enrolled[..., -1] == 0) & ((dev.sizes <= SHORTLIST) & ~is_mislabelled)[:, None]
+    usable = (
+        (people != "") & (enrolled[..., -1] == 0) & ((dev.sizes <= SHORTLIST) & dev.is_clear & ~is_mislabelled)[:, None]
+    )
     is_true = people == dev.people.astype(str).astype(object)[:, None]
     level, slope = _best_line(-scores, -quality, usable & is_true, usable & ~is_true, FALSE_MISMATCHES)
     return np.array([-level, slope])

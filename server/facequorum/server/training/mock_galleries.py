@@ -15,13 +15,13 @@ from .dev_faces import CLEAR, Albums
 SMALL_SIZES = (1, 2, 3, 3, 5, 5, 8, 16)
 LARGE_SIZES = (30, 50, 100, 200, 400, 1000)
 """No gallery holds more than four fifths of the people, since the rest must be its strangers."""
-_CLEAR_DRAWS, _FAMILIES = 24, 120
+_CLEAR_DRAWS, _FAMILIES, _ONE_POSE_DRAWS = 24, 120, 120
 _PHOTOS = (1, 1, 1, 2, 2, 3, 5)
 _STRANGERS, _PROBES = 24, 10
 """The most faces of strangers, and of enrolled people, that are shown to a small gallery."""
 _LARGE_FACTOR = 20
 """A large gallery is shown this many times as many."""
-_USUAL_YAW = 0.8
+USUAL_YAW = 0.8
 """Photos that are turned further than this are rarely the enrolled ones."""
 
 
@@ -49,7 +49,7 @@ def draw_galleries(subjects: Sequence[Subject], faces: Mapping[str, Albums]) -> 
         for person in members:
             album, numbers = faces[enrolling][person], rng.permutation(usable(person, enrolling)).tolist()
             if rng.random() < 0.85:
-                numbers.sort(key=lambda n: album[n].conditions.yaw > _USUAL_YAW)
+                numbers.sort(key=lambda n: album[n].conditions.yaw > USUAL_YAW)
             if chosen := numbers[: max(min(count, len(numbers) - 1), 1)]:
                 enrolled[person] = [album[number] for number in chosen]
                 probes += [(person, faces[showing][person][n]) for n in usable(person, showing) if n not in chosen]
@@ -86,3 +86,15 @@ def draw_galleries(subjects: Sequence[Subject], faces: Mapping[str, Albums]) -> 
         elif (pairing[0] != pairing[1] and pairing[1] != CLEAR) or pairing[0] in ("small", "webcam"):
             order = rng.permutation(everyone).tolist()
             yield draw(order[: len(order) // 2], order[len(order) // 2 :], pairing, _LARGE_FACTOR // 2)
+    if "hard light" in faces:
+        yield from _in_one_pose(faces["tight"], faces["hard light"], rng)
+
+
+def _in_one_pose(stills: Albums, relit: Albums, rng: np.random.Generator) -> Iterator[MockGallery]:
+    """Only the light changes, as at a desk where people always face the camera. There the classical experts excel."""
+    for _ in range(min(_ONE_POSE_DRAWS, len(stills) // 2)):
+        photos = [(person, rng.integers(len(stills[person]))) for person in rng.permutation(list(stills)).tolist()]
+        photos = [(person, n) for person, n in photos if stills[person][n].conditions.yaw < USUAL_YAW]
+        photos = photos[: SMALL_SIZES[-1] * 5 // 4]
+        enrolled = {person: [stills[person][n]] for person, n in photos[: len(photos) * 4 // 5]}
+        yield MockGallery("one pose / hard light", enrolled, [(person, relit[person][n]) for person, n in photos])

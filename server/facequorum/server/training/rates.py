@@ -4,7 +4,7 @@ At each of several rates, the loss is the sum of how far strangers' scores pass 
 the thresholds themselves. At its minimum strangers pass at that rate, both overall and where any one feature is high.
 
 No feature may tell harder strangers from easier ones, and the rate must hold for both. So the fit is repeated, with a
-higher cost on the false alarms of any set of people and kind of gallery where the rate is not yet safely met.
+higher cost on the false alarms of any training folder or condition where the rate is not yet safely met.
 """
 
 from collections.abc import Sequence
@@ -28,9 +28,9 @@ _SMOOTHING = 0.1
 _NEAREST = 0.35
 """Only the pairs that are nearest to passing, so many for each stranger, are used in a round. The rest add nothing."""
 _SIZES = 1 + SIZE_TERMS
-_ROUNDS, _STEPS = 7, 35
-_DEVIATIONS, _MIN_PEOPLE = 1.645, 50
-"""A rate is safely met if its one-sided 95% bound is. With fewer people than this, it cannot be told."""
+_ROUNDS, _STEPS = 8, 30
+_DEVIATIONS, _MIN_PEOPLE = 1.96, 50
+"""A rate is safely met if the top of its 95% interval is. With fewer people than this, it cannot be told."""
 
 
 class Weighting(NamedTuple):
@@ -54,25 +54,27 @@ def fit_rates(dev: Development, weightings: Sequence[Weighting], rows: Array) ->
     levels, decades = np.zeros((1 + experts, width)), np.zeros((1 + experts, _SIZES))
     model = RateModel(correlation_of(dev), levels, np.zeros((experts, len(CROWD_KNOTS))), decades)
     cases, costs = [_Cases(dev, model, weighting, rows) for weighting in weightings], np.ones(len(dev.sizes))
-    kinds = np.column_stack([dev.folders, dev.is_clear, dev.sizes <= SHORTLIST])[rows]
-    strata = [rows[(kinds == kind).all(1)] for kind in np.unique(kinds, axis=0)]
+    clear = np.char.add(dev.folders.astype(str), np.where(dev.sizes <= SHORTLIST, " small", " large"))
+    kinds = np.where(dev.is_clear, clear, dev.pairings)[rows]
+    strata = [rows[kinds == kind] for kind in np.unique(kinds)]
     strata = [own for own in strata if len(set(dev.people[own])) >= _MIN_PEOPLE] or [rows]
     for done in range(_ROUNDS):
         if done > 1:
             tails = model.tails(weightings[0].weights, dev.features, dev.crowds)
-            is_named = np.where(dev.is_listed, tails.scores(dev.scores), -np.inf).max(1) >= ANCHOR
+            scores = np.where(dev.is_listed, tails.scores(dev.scores), -np.inf)
+            is_named, chosen = scores.max(1) >= ANCHOR, dev.candidates[np.arange(len(scores)), scores.argmax(1)]
             for own in strata:
-                excess = _upper_bound(is_named[own], dev.people[own]) * 10**ANCHOR
-                costs[own] = (costs[own] * np.clip(excess, 0.5, 2)).clip(1, 16)
+                excess = _upper_bound(is_named[own], dev.people[own], chosen[own].astype(int)) * 10**ANCHOR
+                costs[own] = (costs[own] * np.clip(excess, 0.5, 3) ** 0.7).clip(1, 16)
         model = _minimise(model, cases, costs)
     return model
 
 
-def _upper_bound(is_named: Array, people: Array) -> float:
-    """On the share that is named, allowing for each person's faces being alike."""
-    rate, counts = is_named.mean(), np.bincount(people)
-    error = np.linalg.norm(np.bincount(people, is_named) - rate * counts) / len(people)
-    return float(rate + _DEVIATIONS * error)
+def _upper_bound(is_named: Array, strangers: Array, chosen: Array) -> float:
+    """On the share that is named. Errors come in clusters, both by the stranger and by whom they are taken for."""
+    rate = is_named.mean()
+    residuals = [np.bincount(people, is_named - rate) for people in (strangers, chosen)]
+    return float(rate + _DEVIATIONS * np.linalg.norm(np.concatenate(residuals)) / len(is_named))
 
 
 class _Cases:
