@@ -98,15 +98,6 @@ def test_votes_and_renames_go_on_during_a_background_search(open_engine, probes,
         assert elsewhere(engine.names, [face], all_votes=True).result(PATIENCE) == ["Ana"]
 
 
-def test_a_gallery_is_stricter_as_soon_as_it_has_grown(open_engine, probes):
-    engine, faces = enrol(open_engine(), probes, "s1", "s5", "s6"), probes["s5"][2:6]
-    before = engine.decide(faces, all_votes=True)
-    enrol(engine, probes, *[name for name in probes if name not in ("s1", "s5", "s6")][:9])
-    for earlier, later in zip(before, engine.decide(faces, all_votes=True), strict=True):
-        assert later.person.name == "s5"
-        assert later.person.score < earlier.person.score
-
-
 def test_a_gateway_follows_while_another_has_the_writer_lock(place, open_engine, probes, elsewhere):
     busy, other = open_engine(place), open_engine(place)
     console = ConsoleService(other, None, None, RecentFaces(False, {}.keys))
@@ -171,7 +162,7 @@ def test_without_experts_an_enrolment_is_not_taken_as_checked(open_engine, probe
     engine = enrol(open_engine(), probes, "s1", "s5")
     engine.pool.intercept = lambda *_: Failure.LATE
     with pytest.raises(ServiceError, match="Too few experts") as caught:
-        engine.add("Impostor", probes["s5"][:1])
+        engine.add("Impostor", probes["s5"][2:3])
     assert (caught.value.code, len(engine.people())) == ("UNAVAILABLE", 2)
 
 

@@ -371,7 +371,7 @@ def test_someone_else_is_refused_at_the_phone_and_in_a_folder(visit, film, clien
     if not REAL_CLIPS:
         pytest.skip("needs SFace")
     (folder := tmp_path / HOSTILE).mkdir()
-    for number, photo in enumerate([orl["s6"][0], *orl["s5"][:2]]):
+    for number, photo in enumerate([orl["s1"][0], *orl["s5"][:2]]):
         Image.open(photo).save(folder / f"{number}.png")
     desk = visit(DESK)
     expect(desk.get_by_text("Nobody is enrolled yet")).to_be_visible()

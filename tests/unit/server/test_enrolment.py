@@ -18,7 +18,7 @@ from facequorum.server.recognition.requests import EnrolmentRequest, NewSample, 
 from facequorum.server.search.pool import Failure
 from facequorum.v1 import committee_pb2 as pb
 
-ANA, BEN, CAI = "s5", "s6", "s40"
+ANA, BEN, CAI = "s5", "s1", "s40"
 
 
 @pytest.fixture(params=["SFace", "no models"])

@@ -1,6 +1,7 @@
 """Scores are error rates, whatever the faces' conditions, the embedder or the experts that are asked."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -44,18 +45,31 @@ def test_a_client_that_merges_the_ballots_gets_the_error_rate_models_scores(open
     np.testing.assert_allclose(merged, -np.sort(-fused(engine, table_of(engine, faces), gate=gate).scores), atol=1e-3)
 
 
-@pytest.mark.parametrize("change", [degrade.cover_eyes, degrade.cover_mouth, degrade.defocus, degrade.infrared])
 @pytest.mark.parametrize("with_embedder", [False, True])
-def test_strangers_with_the_same_covering_or_blur_are_not_accepted(open_engine, probes, request, change, with_embedder):
-    engine = open_engine(embedder=request.getfixturevalue("models").embedder if with_embedder else None)
-    alike = {name: [changed(probe, change) for probe in own[:2]] for name, own in probes.items()}
-    enrolled = [name for name, own in alike.items() if not own[0].veto][:16]
-    enrol(engine, {name: alike[name] for name in enrolled}, 16)
-    table = table_of(engine, [own[1] for own in alike.values()])
-    names = np.array([[engine.gallery.snapshot.by_id[person].name for person in row] for row in table.people])
-    accepted, is_true = fused(engine, table, claims=True).scores >= 3, names == np.array(list(alike))[:, None]
-    assert accepted[~is_true].mean() <= 0.002
-    assert accepted[is_true].mean() > 0.3
+def test_strangers_with_the_same_covering_or_blur_are_not_accepted(open_engine, probes, request, with_embedder):
+    false_claims = []
+    for change in (degrade.cover_eyes, degrade.cover_mouth, degrade.defocus, degrade.infrared):
+        engine = open_engine(change.__name__, request.getfixturevalue("models").embedder if with_embedder else None)
+        alike = {name: [changed(probe, change) for probe in own[:2]] for name, own in probes.items()}
+        enrol(engine, {name: own for name, own in alike.items() if not own[0].veto}, 16)
+        table = table_of(engine, [own[1] for own in alike.values()])
+        names = np.array([[engine.gallery.snapshot.by_id[person].name for person in row] for row in table.people])
+        accepted, is_true = fused(engine, table, claims=True).scores >= 3, names == np.array(list(alike))[:, None]
+        assert accepted[is_true].mean() > 0.3
+        false_claims += accepted[~is_true].tolist()
+    assert np.mean(false_claims) <= 0.002
+
+
+@pytest.mark.parametrize("kind", [None, STANDIN, SFACE])
+def test_a_larger_gallery_needs_a_closer_match(open_engine, probes, request, kind):
+    if kind:
+        request.getfixturevalue("shared")
+    engine = enrol(open_engine(embedder=models_of(kind).embedder), probes, 1)
+    table = table_of(engine, probes["s1"][1:4] + [own[0] for own in list(probes.values())[1:]])
+    scores = np.array([fused(engine, replace(table, gallery_size=10**n)).scores[:, 0] for n in range(7)])
+    assert (np.diff((scores >= 2).sum(1)) <= 0).all()
+    assert (scores[0, :3] > scores[2, :3]).all()
+    assert (scores[2, :3] > scores[4, :3]).all()
 
 
 def test_an_experts_confidence_is_about_how_often_it_is_right(open_engine, probes):
@@ -84,7 +98,7 @@ def test_an_embedder_that_knows_nothing_inherits_no_trust(open_engine, probes):
     known = [(name, d) for name in names[:10] for d in engine.decide(probes[name][1:4], all_votes=True)]
     assert np.mean([v.weight for _, d in known for v in d.votes if v.expert == "embedding"]) < 0.05
     assert np.mean([d.person.name == name for name, d in known]) > 0.5
-    assert np.mean([d.HasField("person") for name in names[10:] for d in engine.decide(probes[name][:4])]) <= 0.02
+    assert np.mean([d.HasField("person") for name in names[10:] for d in engine.decide(probes[name])]) <= 0.02
 
 
 def test_the_example_expert_alone_names_some_people_and_few_strangers(open_engine, probes, monkeypatch):

@@ -4,7 +4,7 @@ import { base64, Refusal } from "./api.js";
 import { button, complain, h } from "./dom.js";
 
 /** What fits in a message, once it is base64. */
-export export const MAX_BYTES = 34e6;
+export const MAX_BYTES = 34e6;
 /** The files and folders that operating systems and NAS boxes make, as in the SDK's folders.py. */
 const SYSTEM_NAMES = [
   /\..*|__MACOSX|Network Trash Folder|Temporary Items|Icon\r|.*\.(aae|xmp)/,

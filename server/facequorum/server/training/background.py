@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from facequorum.common.errors import Code
-from facequorum.experts import Arrays, Background, Embedder, ExpertSpec, Stage, installed_experts, specs
+from facequorum.experts import Arrays, Background, Corpus, Embedder, ExpertSpec, Stage, installed_experts, specs
 from facequorum.experts.adaptation.domains import find_domains, pack_domains
 from facequorum.experts.adaptation.synthesis import NEAR_ENOUGH
 from facequorum.experts.background.blends import blend_population
@@ -51,16 +51,17 @@ def train_background(
             f"more uncropped photos. Found {len(subjects)} and {len(repeated)}.",
         )
     seen, held_out = ([subject for subject in subjects if subject.held_out == wanted] for wanted in (False, True))
-    sections = fit_experts(seen, progress, "Fitting the experts on two thirds")
+    sections = fit_experts(augment(seen), progress, "Fitting the experts on two thirds")
     sections |= fit_population(seen, sections)
     embedders = [each.embedder for each in models if each.embedder]
     quality, development = score_held_out(held_out, Background(sections), embedders, progress)
     sections |= {"quality": quality, "committee": fit_fusion_model(development, quality["losses"], progress).pack()}
-    return Background(sections | fit_experts(subjects, progress, "Fitting the experts on everyone"))
+    # The mock galleries test with the measured lights, so only this last fit may learn from those.
+    everyone = augment(subjects, measured_light=True)
+    return Background(sections | fit_experts(everyone, progress, "Fitting the experts on everyone"))
 
 
-def fit_experts(subjects: Sequence[Subject], progress: Progress, description: str) -> dict[str, Arrays]:
-    corpus = augment(subjects)
+def fit_experts(corpus: Corpus, progress: Progress, description: str) -> dict[str, Arrays]:
     return {kind.name: kind.fit(corpus) for kind in progress(installed_experts(), description)}
 
 

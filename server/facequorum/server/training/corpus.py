@@ -17,6 +17,7 @@ from facequorum.vision.pose import Pose, pose_of
 
 from ..progress import Progress
 from .groups import group_finder
+from .lights import lights_of, under
 
 MAX_PHOTOS = 64
 """The most photos that are used of one person, so that nobody dominates."""
@@ -72,9 +73,10 @@ def turn(head: Head, face: Portrait, rng: np.random.Generator, most: int) -> Arr
     return turned(head, head.fit(face.crop, face.landmarks, rng.normal(0, 0.5, head.modes)), pose)
 
 
-def augment(subjects: Sequence[Subject]) -> Corpus:
-    """Each face, its mirror image, and a copy of either as a poor camera would give it."""
+def augment(subjects: Sequence[Subject], measured_light: bool = False) -> Corpus:
+    """Each face, its mirror image, and a copy of either as a poor camera would give it, and perhaps in hard light."""
     rng = np.random.default_rng(0)
+    lights = [light for each in subjects if each.cropped and measured_light for light in lights_of(each.faces)]
     faces, people = [], []
     for person, each in enumerate(subjects):
         for face in each.faces:
@@ -82,6 +84,7 @@ def augment(subjects: Sequence[Subject]) -> Corpus:
             if not each.cropped:
                 change = (degrade.shrink, degrade.relight, degrade.tighten)[rng.integers(3)]
                 crops.append(change(crops[rng.integers(2)], rng))
+                crops += [under(lights, crops[rng.integers(2)], rng)] if lights else []
             faces += [face, *map(assess, crops[1:])]
             people += [person] * len(crops)
     return Corpus(faces, np.array(people))

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 
-import cv2
 import numpy as np
 
 from facequorum.vision import Array, Portrait, assess, degrade
@@ -12,6 +11,7 @@ from facequorum.vision.geometry import FACE_WIDTH
 from facequorum.vision.head import Head
 
 from .corpus import Subject, turn
+from .lights import lights_of, tight, under
 
 CLEAR = "clear"
 _PEOPLE_A_GROUP, _PHOTOS = 60, 4
@@ -31,8 +31,9 @@ def in_every_condition(subjects: Sequence[Subject], head: Head) -> dict[str, Alb
     shared = (degrade.cover_eyes, degrade.cover_mouth, degrade.relight, degrade.infrared, degrade.webcam)
     changes: dict[str, _Change] = {change.__name__: partial(_changed, change) for change in (*shared, degrade.defocus)}
     changes |= {"small": _small, "turned": partial(_turned, head)}
-    if lights := [light for subject in subjects if subject.cropped for light in _lights(subject.faces)]:
-        changes |= {"hard light": partial(_under, lights), "tight": partial(_changed, _tight)}
+    # `convnet` was trained on simulated shadows, and would look too good under those, so measured ones are used.
+    if lights := [light for subject in subjects if subject.cropped for light in lights_of(subject.faces)]:
+        changes |= {"hard light": partial(_changed, partial(under, lights)), "tight": partial(_changed, tight)}
     found = {CLEAR: {number: subject.faces for number, subject in enumerate(subjects)}}
     for seed, (condition, change) in enumerate(changes.items()):
         found[condition], varying = {}, np.random.default_rng(seed)
@@ -60,21 +61,3 @@ def _small(face: Portrait, rng: np.random.Generator) -> Portrait:
 def _turned(head: Head, face: Portrait, rng: np.random.Generator) -> Portrait:
     size = np.exp(rng.uniform(np.log(24), np.log(FACE_WIDTH)))
     return assess(degrade.shrink(turn(head, face, rng, 70), rng, size), size)
-
-
-def _tight(crop: Array, rng: np.random.Generator) -> Array:
-    return degrade.tighten(degrade.drain(crop, rng), rng)
-
-
-def _lights(faces: Sequence[Portrait]) -> list[Array]:
-    """How each of one person's pictures is lit, as a factor on their mean picture."""
-    greys = [cv2.GaussianBlur(face.crop.mean(2, dtype=np.float32), (0, 0), 1.5) + 1 for face in faces]
-    usual = np.mean(greys, 0)
-    return [grey / usual * min(usual.mean() / 110, 1) for grey in greys]
-
-
-def _under(lights: Sequence[Array], face: Portrait, rng: np.random.Generator) -> Portrait:
-    """`convnet` was trained on simulated shadows, and would look too good under those, so measured ones are used."""
-    light = lights[int(rng.integers(len(lights)))]
-    lit = face.crop * light[..., None] + rng.normal(0, 1.5, (*light.shape, 1))
-    return assess(_tight(lit.clip(0, 255).astype(np.uint8), rng))

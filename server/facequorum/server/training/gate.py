@@ -12,7 +12,7 @@ from facequorum.vision import CONDITIONS, Array
 from .development import Development
 
 HIDDEN = 12
-DECAY, BIAS_DECAY = 2e-4, 1e-5
+DECAY, BIAS_DECAY = 3e-5, 1e-5
 TYPICAL_WEIGHT = 0.1
 """Where each weight starts, and where it stays if the data says nothing about it."""
 ABSENCE = 0.15

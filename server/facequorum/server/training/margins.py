@@ -42,7 +42,7 @@ def fit_margins(fusion: FusionModel, dev: Development) -> Array:
 
 
 def fit_mismatch(fusion: FusionModel, dev: Development, losses: Array, is_mislabelled: Array) -> Array:
-    """For the experts that compare photos at enrolment, from the small, clear galleries that have one photo of each person."""
+    """For the experts that compare photos at enrolment, from small, clear galleries with one photo a person."""
     tables = _tables(dev, dev.early_stages[0 if has_pretrained(dev.kinds) else -1])
     scores = served_scores(fusion, tables, claims=True)
     enrolled = np.concatenate([padded(table.enrolled, 1, 0) for table in tables])

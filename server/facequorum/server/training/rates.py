@@ -28,7 +28,7 @@ _SMOOTHING = 0.1
 _NEAREST = 0.35
 """Only the pairs that are nearest to passing, so many for each stranger, are used in a round. The rest add nothing."""
 _SIZES = 1 + SIZE_TERMS
-_ROUNDS, _STEPS = 8, 30
+_ROUNDS, _STEPS, _MAX_COST = 8, 30, 8
 _DEVIATIONS, _MIN_PEOPLE = 1.96, 50
 """A rate is safely met if the top of its 95% interval is. With fewer people than this, it cannot be told."""
 
@@ -65,7 +65,7 @@ def fit_rates(dev: Development, weightings: Sequence[Weighting], rows: Array) ->
             is_named, chosen = scores.max(1) >= ANCHOR, dev.candidates[np.arange(len(scores)), scores.argmax(1)]
             for own in strata:
                 excess = _upper_bound(is_named[own], dev.people[own], chosen[own].astype(int)) * 10**ANCHOR
-                costs[own] = (costs[own] * np.clip(excess, 0.5, 3) ** 0.7).clip(1, 16)
+                costs[own] = (costs[own] * np.clip(excess, 0.5, 3) ** 0.7).clip(1, _MAX_COST)
         model = _minimise(model, cases, costs)
     return model
 
