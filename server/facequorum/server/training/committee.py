@@ -39,7 +39,8 @@ def fit_fusion_model(committees: Sequence[Development], losses: Array, progress:
     own = served_scores(fusion, (each.table for each in strongest.galleries), claims=True)
     yaw = FLAWS.index("yaw")
     is_frontal = np.maximum(strongest.conditions[:, [yaw]], strongest.enrolled[..., yaw]) < USUAL_YAW
-    is_mislabelled = (strongest.is_true & is_frontal & (own < _MISLABELLED_SCORE)).any(1) & (len(tunings) > 1)
+    is_low = strongest.is_true & is_frontal & (own < _MISLABELLED_SCORE)
+    is_mislabelled = np.asarray(is_low.any(1)) & (len(tunings) > 1)
     tunings = [
         replace(tuning, margins=fit_margins(fusion, dev), mismatch=fit_mismatch(fusion, dev, losses, is_mislabelled))
         for tuning, dev in zip(tunings, committees, strict=True)
