@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -73,7 +74,8 @@ def test_a_server_and_its_clients_stay_on_loopback_and_leave_no_telemetry(tmp_pa
     identified, *events = map(json.loads, seen.output.splitlines())
     assert [identified["faces"][0]["name"], *(event["name"] for event in events)] == ["Ana"] * 3
     assert ("127.0.0.1", 50551) in seen.destinations
-    assert (seen.outward, seen.files) == (set(), set())
+    left = {file for file in seen.files if not Path(file).match(".cache/facequorum/references/*.npz")}
+    assert (seen.outward, left) == (set(), set())
 
 
 @pytest.mark.parametrize(

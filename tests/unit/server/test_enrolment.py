@@ -154,7 +154,7 @@ def test_the_review_finds_mistakes_and_keeps_them_until_someone_is_forgotten(pla
     engine.add("Cai", probes[CAI][:2], force=True)
     engine.add("Anna", ana[3:4], force=True)
     engine.add("Ben", [ben[0], probes[CAI][2], ben[1]], force=True)
-    engine.add("Mixed", [probes["s1"][0], probes[list(probes)[-2]][0]], force=True)
+    engine.add("Mixed", [probes["s13"][0], probes[list(probes)[-2]][0]], force=True)
     assert engine.reviewer.waiting() == 4
     expected = [(["Ana", "Anna"], ()), (["Ben"], (2,)), (["Mixed"], (1, 2))]
     assert findings(engine) == expected
@@ -164,7 +164,7 @@ def test_the_review_finds_mistakes_and_keeps_them_until_someone_is_forgotten(pla
     calls = calls_to(engine)
     assert (findings(engine), calls) == (expected, [])
     assert [len(engine.export(name).findings) for name in ("Ana", "Anna", "Ben", "Cai")] == [1, 1, 1, 0]
-    assert codes(engine.add("Mixed", probes["s1"][1:2])) == [False]
+    assert codes(engine.add("Mixed", probes["s13"][1:2])) == [False]
     engine.forget("Ana")
     engine.forget("Ben")
     assert findings(engine) == [(["Mixed"], (2,))]

@@ -50,11 +50,12 @@ def test_strangers_with_the_same_covering_or_blur_are_not_accepted(open_engine, 
     false_claims = []
     for change in (degrade.cover_eyes, degrade.cover_mouth, degrade.defocus, degrade.infrared):
         engine = open_engine(change.__name__, request.getfixturevalue("models").embedder if with_embedder else None)
-        alike = {name: [changed(probe, change) for probe in own[:2]] for name, own in probes.items()}
+        alike = {name: [changed(probe, change) for probe in own[:4]] for name, own in probes.items()}
         enrol(engine, {name: own for name, own in alike.items() if not own[0].veto}, 16)
-        table = table_of(engine, [own[1] for own in alike.values()])
+        table = table_of(engine, [face for own in alike.values() for face in own[1:]])
         names = np.array([[engine.gallery.snapshot.by_id[person].name for person in row] for row in table.people])
-        accepted, is_true = fused(engine, table, claims=True).scores >= 3, names == np.array(list(alike))[:, None]
+        scores = fused(engine, table, claims=True).scores + engine.fusion.tuning(table).claim_offset
+        accepted, is_true = scores >= 3, names == np.repeat(list(alike), 3)[:, None]
         assert accepted[is_true].mean() > 0.3
         false_claims += accepted[~is_true].tolist()
     assert np.mean(false_claims) <= 0.002
@@ -65,11 +66,10 @@ def test_a_larger_gallery_needs_a_closer_match(open_engine, probes, request, kin
     if kind:
         request.getfixturevalue("shared")
     engine = enrol(open_engine(embedder=models_of(kind).embedder), probes, 1)
-    table = table_of(engine, probes["s1"][1:4] + [own[0] for own in list(probes.values())[1:]])
-    scores = np.array([fused(engine, replace(table, gallery_size=10**n)).scores[:, 0] for n in range(7)])
-    assert (np.diff((scores >= 2).sum(1)) <= 0).all()
-    assert (scores[0, :3] > scores[2, :3]).all()
-    assert (scores[2, :3] > scores[4, :3]).all()
+    table = table_of(engine, probes["s5"][:1] * 400)
+    table = replace(table, scores=table.scores + np.linspace(0, 15, 400)[:, None, None])  # ever closer matches
+    named = [(fused(engine, replace(table, gallery_size=10**n)).scores >= 2).sum() for n in range(7)]
+    assert (np.diff(named) < 0).all()
 
 
 def test_an_experts_confidence_is_about_how_often_it_is_right(open_engine, probes):

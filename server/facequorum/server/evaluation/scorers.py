@@ -103,7 +103,7 @@ class BaselineScorer(CommitteeScorer):
             yield replace(case, opinions=opinions)
 
     def _scores(self, table: ScoreTable, terms: pb.Terms, claims: bool) -> Array:
-        shift = self._engine.recogniser.terms.camera_shift(terms, table, self._profile, claims)
+        shift = self._engine.recogniser.terms.shift(terms, table, self._profile, claims)
         return self._engine.fusion.fuse(terms, table, claims).scores - shift
 
     def _result(self, merged: Array, claims: Array, names: Array, row: Row, vetoed: bool) -> SystemResult:

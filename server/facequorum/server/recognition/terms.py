@@ -70,12 +70,16 @@ class TermsBuilder:
         if table.experts:
             feedback = self.feedback(key, table.experts)
             terms.weights.extend(self._fusion.weights(terms.gate, table, feedback).tolist())
-            shift = self.camera_shift(terms, table, key.profile, bool(key.claim))
+            shift = self.shift(terms, table, key.profile, bool(key.claim))
             terms.location, terms.decade = shift + feedback.threshold_offset, 1
         return terms
 
-    def camera_shift(self, terms: pb.Terms, table: ScoreTable, profile: CameraProfile | None, claims: bool) -> float:
-        """What a calibrated camera takes off scores like the table's. It never lowers a claim's threshold."""
+    def shift(self, terms: pb.Terms, table: ScoreTable, profile: CameraProfile | None, claims: bool) -> float:
+        """What is taken off scores like the table's. A calibrated camera never lowers a claim's threshold."""
+        shift = self._camera_shift(terms, table, profile)
+        return max(shift, 0) - float(self._fusion.tuning(table).claim_offset) if claims else shift
+
+    def _camera_shift(self, terms: pb.Terms, table: ScoreTable, profile: CameraProfile | None) -> float:
         if not (profile and (impostors := profile.impostors) and set(table.experts) <= set(impostors.table.experts)):
             return 0.0
         if (shift := impostors.shifts.get(key := (terms.gate, tuple(terms.weights), table.experts))) is None:
@@ -84,4 +88,4 @@ class TermsBuilder:
             own = replace(impostors.table.of(table.experts), measurements=table.measurements)
             best = self._fusion.fuse(terms, own).scores.max(1)
             shift = impostors.shifts[key] = camera_shift(best, impostors.strangers, impostors.erased)
-        return max(shift, 0) if claims else shift
+        return shift

@@ -114,6 +114,7 @@ class FusionModel:
         nearest = next((each for each in fitted[::-1] if each.separation <= measured.separation), fitted[0])
         ratio = np.where(nearest.experts == expert, np.clip(measured.separation / nearest.separation, 0.01, 1), 1)
         lowered = replace(nearest, factors=nearest.factors * ratio**2, accuracy=nearest.accuracy * ratio)
+        lowered = replace(lowered, claim_offset=np.zeros(()))
         return [replace(lowered, shares=np.maximum(lowered.shares, self._unaided_shares(lowered))), *fitted]
 
     def _unaided_shares(self, tuning: Tuning) -> Array:

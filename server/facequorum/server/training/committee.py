@@ -11,19 +11,23 @@ from facequorum.committee.gates import static_weights
 from facequorum.vision import Array
 
 from ..progress import Progress
+from ..search.cascade import has_pretrained
 from ..search.conditions import FLAWS
 from ..search.fusion import FusionModel
 from ..search.rates import RateModel
 from ..search.tuning import Tuning, confidence_features
 from .development import Development
 from .gate import fit_gate
-from .margins import fit_margins, fit_mismatch, served_scores
+from .margins import fit_claim_offset, fit_margins, fit_mismatch, served_scores
 from .mock_galleries import USUAL_YAW
 from .rates import Weighting, fit_rates
 
 MIN_FALSE_ALARMS = 10
 """A rate counts as measured if at least this many different faces of strangers would pass at it."""
 _MISLABELLED_SCORE = 1.0
+_HEDGE = 1 / 3
+"""With no embedder, this share of the weight follows the static gate. The network picks a few of the classical experts,
+which are much alike, and they are fitted again afterwards."""
 
 
 def fit_fusion_model(committees: Sequence[Development], losses: Array, progress: Progress) -> FusionModel:
@@ -42,7 +46,12 @@ def fit_fusion_model(committees: Sequence[Development], losses: Array, progress:
     is_low = strongest.is_true & is_frontal & (own < _MISLABELLED_SCORE)
     is_mislabelled = np.asarray(is_low.any(1)) & (len(tunings) > 1)
     tunings = [
-        replace(tuning, margins=fit_margins(fusion, dev), mismatch=fit_mismatch(fusion, dev, losses, is_mislabelled))
+        replace(
+            tuning,
+            margins=fit_margins(fusion, dev),
+            mismatch=fit_mismatch(fusion, dev, losses, is_mislabelled),
+            claim_offset=fit_claim_offset(fusion, dev),
+        )
         for tuning, dev in zip(tunings, committees, strict=True)
     ]
     return FusionModel(network, tunings, fusion.lowest_rate)
@@ -52,6 +61,10 @@ def _fit_tuning(dev: Development, network: GatingNetwork, factors: Array) -> Tun
     """All but its margins."""
     counted = dev.is_clear & dev.is_known & (dev.sizes >= np.quantile(dev.sizes[dev.is_clear & dev.is_known], 0.75))
     accuracy = np.take_along_axis(dev.is_true, dev.scores.argmax(2), 1)[counted].mean(0)
+    if not has_pretrained(dev.kinds):
+        gated = dev.gated(network, dev.experts) * factors
+        usual = np.median(gated / gated.sum(1, keepdims=True), 0)
+        factors = factors * (1 - _HEDGE + _HEDGE * static_weights(accuracy) / usual)
     weights = dev.gated(network, dev.experts) * factors
     rates = fit_rates(dev, weightings(dev, network, factors, accuracy), np.flatnonzero(dev.is_stranger))
     return Tuning(
@@ -62,6 +75,7 @@ def _fit_tuning(dev: Development, network: GatingNetwork, factors: Array) -> Tun
         confidence=_fit_confidence(dev, rates),
         margins=np.zeros((0, 3)),
         mismatch=np.zeros(2),
+        claim_offset=np.zeros(()),
         separation=np.array(dev.measurement.separation),
         fingerprint=dev.measurement.fingerprint,
         rates=rates,

@@ -1,4 +1,4 @@
-"""Fitting the margins for stopping early, and the score under which two photos clearly show different people."""
+"""Fitting levels on the calibrated scores: for stopping early, for claims, and for clearly different people."""
 
 from collections.abc import Iterable
 
@@ -21,6 +21,7 @@ EXTRA_MISSES = 0.002
 """The share that one early stage may give up on, of the faces that the full committee names or alone ranks right."""
 FALSE_MISMATCHES = 0.005
 """The share of pairs of one person's photos that may be taken for clearly different people."""
+_CLAIM_RATE = 0.001
 _SLOPES = np.linspace(0, 12, 49)
 
 
@@ -54,6 +55,23 @@ def fit_mismatch(fusion: FusionModel, dev: Development, losses: Array, is_mislab
     is_true = people == dev.people.astype(str).astype(object)[:, None]
     level, slope = _best_line(-scores, -quality, usable & is_true, usable & ~is_true, FALSE_MISMATCHES)
     return np.array([-level, slope])
+
+
+def fit_claim_offset(fusion: FusionModel, dev: Development) -> Array:
+    """The most at which look-alikes' false claims keep to the usual rate, and to twice that in each poor condition.
+
+    A committee with no embedder gets none. It leans on the classical experts, which are fitted again after this.
+    """
+    if not has_pretrained(dev.kinds):
+        return np.zeros(())
+    scores = served_scores(fusion, (own.table for own in dev.galleries), claims=True)
+    is_false = dev.is_listed & (dev.is_stranger & (dev.sizes <= SHORTLIST))[:, None]
+    kinds, levels = np.where(dev.is_clear, dev.folders.astype(str), dev.pairings), []
+    for rows in (kinds == kind for kind in np.unique(kinds)):
+        rate = _CLAIM_RATE * (1 if dev.is_clear[rows].any() else 2)
+        if len(own := scores[is_false & rows[:, None]]) * rate >= 2:
+            levels.append(np.quantile(own, 1 - rate))
+    return np.array(max(-np.log10(_CLAIM_RATE) - max(levels, default=np.inf), 0))
 
 
 def served_scores(fusion: FusionModel, tables: Iterable[ScoreTable], claims: bool = False) -> Array:
