@@ -11,7 +11,7 @@ from facequorum.vision import Array
 from .index import Experts
 from .rates import ANCHOR
 
-MIN_SHARE = 0.01
+MIN_SHARE = 0.015
 """An expert to which the gate gives less of the weight than this is asked only for a full ballot."""
 MIN_LEAD = 1.0
 

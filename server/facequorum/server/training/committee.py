@@ -25,6 +25,8 @@ from .rates import Weighting, fit_rates
 MIN_FALSE_ALARMS = 10
 """A rate counts as measured if at least this many different faces of strangers would pass at it."""
 _MISLABELLED_SCORE = 1.0
+_REFIT_MARGIN = 0.2
+"""Raises the level with no embedder, since the classical experts that ship are not those that it was fitted with."""
 _HEDGE = 1 / 3
 """With no embedder, this share of the weight follows the static gate. The network picks a few of the classical experts,
 which are much alike, and they are fitted again afterwards."""
@@ -54,6 +56,7 @@ def fit_fusion_model(committees: Sequence[Development], losses: Array, progress:
         )
         for tuning, dev in zip(tunings, committees, strict=True)
     ]
+    tunings[0].rates.levels[0, 0] += _REFIT_MARGIN
     return FusionModel(network, tunings, fusion.lowest_rate)
 
 
