@@ -95,7 +95,7 @@ def speed(folder):
     with serving(folder) as server, server.client() as client:
         enrol_orl(client)
         for who, photo in (("a known face", KNOWN), ("a stranger", STRANGER)):
-            delays = _decision_delays(client, film(folder / "one.mp4", 0.2, lambda t, p=photo: [(p, 250, 150)]))
+            delays = decision_delays(client, film(folder / "one.mp4", 0.2, lambda t, p=photo: [(p, 250, 150)]))
             rows.append(
                 [
                     f"From {who} appearing to its event, median and worst of 10",
@@ -126,7 +126,7 @@ def _cpu(work):
     return time.process_time() - start
 
 
-def _decision_delays(client, video):
+def decision_delays(client, video):
     delays, rng = [], np.random.default_rng(0)
     with mjpeg_camera(video) as (url, in_view), client.watch(Camera(url, cooldown=0)) as watcher:
         events = iter(watcher)

@@ -29,8 +29,8 @@ import psutil
 
 from facequorum import vision
 from facequorum.client import FaceQuorumError
+from facequorum.client.finder import face_crop
 from facequorum.client.local import Target
-from facequorum.client.operations import face_crop
 from facequorum.client.wire import Wire
 from facequorum.server.cluster.secrets import make_secrets
 from facequorum.server.models.manifest import read_folder

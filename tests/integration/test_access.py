@@ -24,6 +24,8 @@ FOR_DEVICES = {
     "Feedback",
     "GetGate",
     "GetDetector",
+    "GetLiveness",
+    "StartChallenge",
     "GetStatus",
 }
 FOR_ENROLLERS = FOR_DEVICES | {"Enroll", "BatchEnroll"}
@@ -94,6 +96,9 @@ class Fuzzer:
                 setattr(message, field.name, self.value(field))
         if descriptor.name == "Query" and self.is_tame():
             message.ClearField(self.random.choice(["faces", "photo"]))
+        if descriptor.name in ("Query", "Sample") and self.is_tame():
+            message.ClearField("challenge")
+            message.ClearField("face_liveness")
         return message
 
     def request(self, descriptor):

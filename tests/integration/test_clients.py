@@ -53,6 +53,9 @@ def random_votes(rng):
         )
         for expert, scores in zip(experts, rng.normal(0.5, 1.5, (len(experts), people)), strict=True):
             poll.ballots.add(expert=expert, scores=scores.tolist(), result=scores.argmax(), confidence=rng.random())
+        poll.liveness = rng.integers(len(pb.Liveness.values()))
+        if rng.random() < 0.1:
+            poll.veto = rng.choice([pb.REASON_SPOOF, pb.REASON_NOT_LIVE])
         if rng.random() < 0.3:
             poll.claim = rng.integers(people)
     return votes

@@ -18,7 +18,8 @@ from onnx import helper, numpy_helper
 
 from facequorum.experts import Embedding
 from facequorum.server.errors import ServiceError
-from facequorum.server.models.manifest import read_folder
+from facequorum.server.models.hub import HubFile, pull_liveness
+from facequorum.server.models.manifest import read_folder, read_manifest
 
 FILES = {"/maker/detector/resolve/main/d.onnx": b"a detector", "/maker/embedder/resolve/main/e.onnx": b"an embedder"}
 PULL = f"""
@@ -135,6 +136,19 @@ def test_offline_mode_and_an_unwritable_folder_are_clear_errors(hub, tmp_path):
     assert "ServiceError: Cannot keep the models" in hub[1]().stderr
 
 
+def test_an_earlier_folder_gains_the_liveness_networks_once_unless_it_has_its_own(tmp_path):
+    """The files are in place, as after a download that was cut off before the manifest was written."""
+    files = {HubFile("maker/liveness", name, hashlib.sha256(b"net").hexdigest()): 2.0 for name in ("a.onnx", "b.onnx")}
+    for file in files:
+        (tmp_path / file.name).write_bytes(b"net")
+    for own, expected in [("", ["a.onnx", "b.onnx"]), ('[[liveness]]\nfile = "own.onnx"\ncontext = 3', ["own.onnx"])]:
+        (tmp_path / "models.toml").write_text(MANIFEST + own)
+        for _ in range(2):
+            pull_liveness(tmp_path, files)
+        tables = read_manifest(tmp_path / "models.toml")
+        assert ([table["file"] for table in tables["liveness"]], tables["embedder"]["mean"]) == (expected, 127.5)
+
+
 def write_old_style_embedder(path):
     """As SFace's file is said to be: a batch fixed at 1, and weights listed among the inputs."""
     weights = numpy_helper.from_array(np.random.default_rng(0).normal(size=(3 * 112 * 112, 8)).astype("f"), "w")
@@ -165,6 +179,9 @@ def test_an_old_style_embedder_with_its_own_mean_and_scale(tmp_path, background)
         (MANIFEST.replace("e.onnx", "absent.onnx"), "absent.onnx"),
         (MANIFEST.replace("e.onnx", "junk.onnx"), "Cannot use"),
         ('[detector]\nfile = "e.onnx"', "must be YuNet"),
+        ('[[liveness]]\nfile = "e.onnx"\ncontext = 2.7', "must be a MiniFASNet"),
+        ('[[liveness]]\nfile = "e.onnx"', "needs 'context'"),
+        ('[liveness]\nfile = "e.onnx"\ncontext = 2.7', "the tables are"),
         ("[embedder", "line 1|end of document"),
     ],
 )

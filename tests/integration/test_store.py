@@ -16,7 +16,7 @@ from facequorum.committee.feedback import WINDOW, FeedbackRecord
 from facequorum.server.errors import ServiceError
 from facequorum.server.gateway.services.status import StatusService
 from facequorum.server.recognition.requests import EnrolmentRequest, NewSample
-from facequorum.server.store import Database, DecisionStore, Key, KeyStore, Record, Scope
+from facequorum.server.store import ChallengeStore, Database, DecisionStore, Key, KeyStore, Record, Scope, challenges
 from facequorum.server.store.backups import back_up, restore
 from facequorum.server.store.calibrations import StoredFace
 from facequorum.server.store.schema import metadata
@@ -68,9 +68,29 @@ def test_a_released_store_opens_whole(tmp_path, open_engine, probes):
     assert found == [("Zoë", 2, 0, 0), ("s6", 1, 0, 0), ("李明", 1, 0.05, 0)]
     assert engine.names([probes[name][0] for name in ("s5", "s6", "s1", "s40")]) == ["Zoë", "s6", "李明", ""]
     assert [each.digest for each in KeyStore(engine.database).all()] == [hashlib.sha256(b"fq_released").digest()]
+    assert [each.liveness_mode for each in KeyStore(engine.database).all()] == [0]
     assert len(DecisionStore(engine.database).feedback(Scope("door"))) == 1
     engine.forget("Zoë")
     assert [person.name for person in engine.people()] == ["s6", "李明"]
+
+
+def test_a_keys_mode_and_its_challenges_are_shared_by_gateways_and_run_out(place, monkeypatch):
+    with closing(Database(place)) as first, closing(Database(place)) as second:
+        KeyStore(first).put(key("door"))
+        KeyStore(first).set_liveness_mode("door", 4)
+        assert [each.liveness_mode for each in KeyStore(second).all()] == [4]
+        one, other = ChallengeStore(first), ChallengeStore(second)
+        monkeypatch.setattr(challenges, "MAX_OPEN", 2)
+        taken, late = one.add("door", [1, 2]), one.add("door", [2, 1])
+        with pytest.raises(ServiceError, match="2 challenges open"):
+            other.add("door", [1, 2])
+        assert [other.take(taken, "gate"), other.take(taken, "door"), one.take(taken, "door")] == [None, [1, 2], None]
+        assert [one.use_photos([b"a", b"a"]), other.use_photos([b"b", b"a"]), one.use_photos([b"b"])] == [1, 0, 1]
+        later = time.time() + challenges.PHOTO_LIFE + 1
+        monkeypatch.setattr(time, "time", lambda: later)
+        assert one.take(late, "door") is None
+        one.add("door", [1, 2])
+        assert (len(rows(first)["challenges"]), rows(first)["challenge_photos"]) == (1, [])
 
 
 def test_a_life_from_enrolment_to_expiry(place, open_engine, probes, monkeypatch):

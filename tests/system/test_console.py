@@ -22,12 +22,34 @@ from tools.testkit.browser import call, chromium, fetch, web_address
 from tools.testkit.cameras import film as shoot
 from tools.testkit.datasets import SHARED, sface_folder
 from tools.testkit.folders import SYSTEM_FILES
+from tools.testkit.prints import london_turns
 from tools.testkit.processes import Server
 
 HOSTILE = '<img src=x onerror="alert(1)">'
 PHONE, DESK = {"width": 360, "height": 740}, {"width": 1280, "height": 800}
 HURRY = "{ const wait = setTimeout; setTimeout = (work, ms) => wait(work, ms === 2000 ? 100 : ms) }"
 """A clip needs no time to strike a pose."""
+OBEY = """async (photos) => {
+    const canvas = Object.assign(document.createElement("canvas"), { width: 480, height: 480 });
+    const [front, left, right] = await Promise.all(photos.map(async (src) => {
+        const image = Object.assign(new Image(), { src });
+        await image.decode();
+        return image;
+    }));
+    let [shown, frames] = [front, 0];
+    setInterval(() => canvas.getContext("2d").drawImage(shown, 0, 0, 480, 480 + ++frames / 50), 30);
+    navigator.mediaDevices.getUserMedia = async () => canvas.captureStream();
+    const wait = setTimeout;
+    window.setTimeout = (work, ms) => {
+        if (ms !== 2000) return wait(work, ms);
+        const advice = window.isStill ? "" : document.querySelector(".advice").textContent;
+        shown = advice.includes("left") ? left : advice.includes("right") ? right : front;
+        const video = document.querySelector("video");
+        const after = (count) => video.requestVideoFrameCallback(count ? () => after(count - 1) : work);
+        after(4);
+    };
+}"""
+"""Makes the camera show someone who turns as the page tells them to, unless `isStill`."""
 REAL_CLIPS = (SHARED / "data/signers").is_dir()
 expect.set_options(timeout=60_000)
 
@@ -36,7 +58,7 @@ expect.set_options(timeout=60_000)
 def running_server(tmp_path_factory, no_models, needs):
     needs("chromium")
     web = "--web-listen", "0.0.0.0:0", "--web-host", "phone.home.arpa", "--keep-pictures"
-    models = sface_folder() if REAL_CLIPS else no_models
+    models = sface_folder(liveness=True) if REAL_CLIPS else no_models
     with Server(tmp_path_factory.mktemp("console"), "--models", models, *web) as server:
         yield server
 
@@ -54,7 +76,10 @@ def film(feed, orl):
     photos = {"enrolling": orl["s5"][:1], "returning": orl["s5"][4:5], "stranger": orl["s40"][:1]}
 
     def film(who):
-        if who == "nobody":
+        if isinstance(who, Path):
+            with av.open(who) as clip:
+                frames = [next(clip.decode(video=0)).to_image().crop((80, 0, 560, 480))]
+        elif who == "nobody":
             frames = [Image.new("RGB", (480, 480), "grey")]
         elif REAL_CLIPS:
             with av.open(SHARED / f"data/signers/{clips[who]}.mkv") as clip:
@@ -396,3 +421,39 @@ def test_someone_else_is_refused_at_the_phone_and_in_a_folder(visit, film, clien
     press(desk, "Done")
     expect(desk.locator(".findings")).to_contain_text(f"Photo 3 of {HOSTILE} may show someone else")
     look(desk, "findings")
+
+
+def test_a_print_is_refused_at_the_phone_and_a_key_that_requires_liveness_asks_for_turns(visit, film, client, shared):
+    client.enroll("Ana", shared / "data/prints/0001/still.jpg")
+    film(shared / "data/prints/0001/print_00_03_03_0.mp4")
+    desk = visit(PHONE)
+    phone = visit(PHONE, f"{desk.url.partition('#')[0]}#key={client.add_key('Kiosk', 'enroller')}")
+    expect(check_in(phone)).to_have_text("Looks like a photo")
+    look(phone, "spoof")
+
+    def enrol():
+        go(phone, "Enrol")
+        phone.get_by_label("Name").fill("Eve")
+        phone.get_by_label("They agree").check()
+        press(phone, "Start")
+
+    enrol()
+    expect(phone.locator("main p.error")).to_contain_text("seems to be a picture of a face")
+
+    go(desk, "Keys")
+    desk.get_by_label("Liveness of Kiosk").select_option("LIVENESS_MODE_REQUIRE")
+    expect(desk.get_by_text("Kiosk is changed.")).to_be_visible()
+    look(desk, "key-modes")
+    phone.goto(phone.url.partition("#")[0])
+    photos = (base64.b64encode(photo.read_bytes()).decode() for photo in london_turns(shared / "data/london/001"))
+    phone.evaluate(OBEY, [f"data:image/jpeg;base64,{photo}" for photo in photos])
+    enrol()
+    expect(phone.locator(".verdict h2")).to_have_text("Eve is enrolled")
+    go(phone, "Check in")
+    expect(check_in(phone)).to_have_text("Eve")
+    expect(phone.locator(".liveness")).to_have_text("Liveness: live")
+    look(phone, "turned")
+    phone.evaluate("window.isStill = true")
+    expect(check_in(phone)).to_have_count(0)
+    expect(phone.locator(".toast")).to_contain_text("its photo does not show that")
+    client.revoke_key("Kiosk")

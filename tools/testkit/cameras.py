@@ -28,10 +28,8 @@ def film(path: Path, seconds: float, scene, size=(640, 480), turns: int = 0, noi
     rng, photos = np.random.default_rng(0), {}
     room = cv2.resize(rng.integers(40, 70, (6, 8, 3), np.uint8), size, interpolation=cv2.INTER_CUBIC)
     grain = rng.integers(0, 2 * noise + 1, (7 if noise else 0, *room.shape[:2], 1), np.uint8)
-    options = {"preset": "ultrafast", "crf": "20", "g": str(max(round(fps), 1)), "bf": "0"}
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("h264", Fraction(str(fps)), options)
-        stream.codec_context.width, stream.codec_context.height = size[::-1] if turns % 2 else size
+
+    def frames():
         for index in range(round(seconds * fps)):
             canvas = room.copy()
             if noise:
@@ -41,9 +39,20 @@ def film(path: Path, seconds: float, scene, size=(640, 480), turns: int = 0, noi
                     photos[photo] = cv2.resize(vision.load(photo).pixels, None, fx=1.5, fy=1.5)
                 height, width = photos[photo].shape[:2]
                 canvas[round(y) : round(y) + height, round(x) : round(x) + width] = photos[photo]
-            container.mux(
-                stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(np.rot90(canvas, turns)), "rgb24"))
-            )
+            yield np.ascontiguousarray(np.rot90(canvas, turns))
+
+    return encode(path, frames(), fps)
+
+
+def encode(path: Path, frames, fps=FPS) -> Path:
+    """RGB frames of one size, as H.264."""
+    options = {"preset": "ultrafast", "crf": "20", "g": str(max(round(fps), 1)), "bf": "0"}
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("h264", Fraction(str(fps)), options)
+        for index, pixels in enumerate(frames):
+            if not index:
+                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
         container.mux(stream.encode())
     return path
 

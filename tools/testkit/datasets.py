@@ -15,14 +15,15 @@ STANDIN_FOLDER = SHARED / "models"
 _INTACT_ORL_BYTES = 10_318
 
 
-def sface_folder() -> Path:
-    """A models folder with YuNet and SFace, the networks that users get. It is unpacked once, into `.cache`."""
+def sface_folder(liveness: bool = False) -> Path:
+    """A models folder with YuNet and SFace, and with `liveness` the MiniFASNets. It is unpacked once, into `.cache`."""
     script = SHARED / "models/sface/unpack.py"
-    folder = _ROOT / ".cache" / f"sface-{hashlib.sha256(script.read_bytes()).hexdigest()[:8]}"
+    options = ["--liveness"] * liveness
+    folder = _ROOT / ".cache" / f"sface-{hashlib.sha256(script.read_bytes()).hexdigest()[:8]}{''.join(options)}"
     folder.parent.mkdir(exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not folder.is_dir():
-            subprocess.run([sys.executable, script, partial := folder.with_suffix(".partial")], check=True)
+            subprocess.run([sys.executable, script, partial := folder.with_suffix(".partial"), *options], check=True)
             partial.rename(folder)
     return folder
 

@@ -3,7 +3,7 @@
 import time
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,6 +12,9 @@ from facequorum.client import local
 from . import options
 from .gallery import Connect
 from .output import emit, say, table
+
+if TYPE_CHECKING:
+    from facequorum.client import Key
 
 
 @click.command()
@@ -49,15 +52,26 @@ def keys() -> None:
     show_default=True,
     help="A device recognises and gives feedback on its own decisions. An enroller also enrols.",
 )
+@click.option("--liveness", type=options.LIVENESS_MODES, help="Hold the key to at least this liveness mode.")
 @options.connected
-def add(connect: Connect, name: str, role: Any, as_json: bool) -> None:
+def add(connect: Connect, name: str, role: Any, liveness: Any, as_json: bool) -> None:
     """Make a key, and print its token. It cannot be shown again."""
     with connect() as client:
-        token = client.add_key(name, role)
+        token = client.add_key(name, role, liveness=liveness)
     if as_json:
         emit({"name": name, "role": role, "token": token})
     else:
         say(token)
+
+
+@keys.command("liveness")
+@click.argument("name")
+@click.argument("mode", type=options.LIVENESS_MODES, required=False)
+@options.connected
+def fix_liveness(connect: Connect, name: str, mode: Any, as_json: bool) -> None:
+    """Hold a key to at least this liveness mode. Without one, its device chooses."""
+    with connect() as client:
+        _show([client.set_key_liveness(name, mode)], as_json)
 
 
 @keys.command("list")
@@ -65,12 +79,16 @@ def add(connect: Connect, name: str, role: Any, as_json: bool) -> None:
 def list_keys(connect: Connect, as_json: bool) -> None:
     """List the keys."""
     with connect() as client:
-        found = client.list_keys()
+        _show(client.list_keys(), as_json)
+
+
+def _show(found: list["Key"], as_json: bool) -> None:
     if as_json:
         for key in found:
             emit(asdict(key))
     else:
-        table(["Name", "Role", "Made"], [(key.name, key.role, time.ctime(key.created)) for key in found])
+        rows = [(key.name, key.role, time.ctime(key.created), key.liveness or "") for key in found]
+        table(["Name", "Role", "Made", "Liveness"], rows)
 
 
 @keys.command()

@@ -40,6 +40,7 @@ def consent_and_expiry(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--force", is_flag=True, help="Accept a face that seems to be someone else's, or is poor. For admins.")
 @consent_and_expiry
 @options.cropped
+@options.liveness
 @options.connected
 def enroll(connect: Connect, paths: tuple[Path], name: str | None, as_json: bool, **how: Any) -> int:
     """Enrol a FOLDER with a subfolder for each person, or PHOTOS of one person with --name.

@@ -21,6 +21,7 @@ R = TypeVar("R")
 FOLDER = click.Path(file_okay=False, path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
 GATES = click.Choice(["network", "static", "counted"])
+LIVENESS_MODES = click.Choice(["off", "report", "refuse", "require"])
 RATE = click.FloatRange(1e-9, 0.5)
 
 
@@ -33,6 +34,11 @@ def setting(name: str, **attributes: Any) -> Callable[[Callable[..., Any]], Call
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
 cropped = click.option("--cropped", is_flag=True, help="Each picture is already one tight face.")
 camera = click.option("--camera", default="", metavar="NAME", help="The camera, which has its own feedback.")
+liveness = click.option(
+    "--liveness",
+    type=LIVENESS_MODES,
+    help="Check that faces are live: `report` it, `refuse` a spoof, or `require` a live face.  [default: off]",
+)
 certificate = click.option(
     "--certificate", type=FILE, help="For rtsps:// and https://: the camera's own certificate, or its authority's."
 )

@@ -29,6 +29,7 @@ gate = click.option("--gate", type=options.GATES, help="How to weight the expert
 @click.option("--draw", type=options.FOLDER, metavar="DIR", help="Write each picture here, with boxes and names.")
 @options.camera
 @options.cropped
+@options.liveness
 @gate
 @options.connected
 def identify(connect: Connect, paths: tuple[Path], draw: Path | None, as_json: bool, **asking: Any) -> int:
@@ -90,17 +91,19 @@ def _show(seen: list[tuple[Path, "Decision | None"]], all_votes: bool) -> None:
         nearest = (
             [face.candidates[0].name or "", f"{face.score:.1f} / {face.threshold:.1f}"] if face.candidates else ["", ""]
         )
-        return [_verdict(face), *nearest, face.decision_id]
+        return [_verdict(face), *nearest, face.decision_id, *[face.liveness] * is_checked]
 
+    is_checked = any(face and face.liveness != "not_checked" for _, face in seen)
     rows = [[photo, *(row(face) if face else ["no face"])] for photo, face in seen]
-    table(["Picture", "Decision", "Nearest", "Score / needed", "Decision id"], rows)
+    table(["Picture", "Decision", "Nearest", "Score / needed", "Decision id", *["Liveness"] * is_checked], rows)
     for photo, face in seen:
         if all_votes and face and face.votes:
             votes = [
                 (e, vote.name or "", f"{vote.confidence:.2f}", f"{vote.weight:.0%}") for e, vote in face.votes.items()
             ]
             table(["Expert", "Vote", "Confidence", "Weight"], votes, title=f"\n{photo}: {_verdict(face)}")
-    say(LIVENESS)
+    if not is_checked:
+        say(LIVENESS)
 
 
 @click.command()
@@ -108,6 +111,7 @@ def _show(seen: list[tuple[Path, "Decision | None"]], all_votes: bool) -> None:
 @click.argument("photo", type=click.Path(path_type=Path))
 @options.camera
 @options.cropped
+@options.liveness
 @gate
 @options.connected
 def verify(connect: Connect, name: str, photo: Path, as_json: bool, **asking: Any) -> int:
@@ -119,7 +123,8 @@ def verify(connect: Connect, name: str, photo: Path, as_json: bool, **asking: An
     else:
         verdict = "Match" if face.match else f"No match: {face.reason.replace('_', ' ')}"
         score = "" if face.score is None else f" Score {face.score:.1f}, needed {face.threshold:.1f}."
-        say(f"{verdict}.{score} Decision id {face.decision_id}.\n{LIVENESS}")
+        liveness = LIVENESS if face.liveness == "not_checked" else f"Liveness: {face.liveness}."
+        say(f"{verdict}.{score} Decision id {face.decision_id}.\n{liveness}")
     return 0 if face.match else 1
 
 

@@ -137,6 +137,7 @@ def status(connect: Connect, wait: float, camera: str, as_json: bool) -> int:
     else:
         say(f"FaceQuorum {found.version} is {'ready' if found.ready else 'not ready'}. People: {found.people}.")
         say(f"Detector: {found.detector}. Gate: {found.gate}.")
+        say(f"Liveness checks: {', '.join(found.liveness_checks) or 'none, so a printed photo can get a name'}.")
         say(f"False-alarm rates: {found.identify_rate:g} to identify, {found.verify_rate:g} to verify.")
         rows = [
             (
@@ -161,6 +162,7 @@ def status(connect: Connect, wait: float, camera: str, as_json: bool) -> int:
 @click.option("--group", default="", metavar="REGEX", help="Report by what this matches in each person or path.")
 @click.option("--scores", type=options.FILE, metavar="FILE.csv", help="Also write each probe's scores.")
 @click.option("--report", type=options.FILE, metavar="FILE.html", help="Also write plots and the worst mistakes.")
+@click.option("--liveness", is_flag=True, help="Also measure liveness on the probes and strangers, as live faces.")
 @options.cropped
 @options.as_json
 @engine_options
@@ -197,9 +199,13 @@ def evaluate(
     if as_json:
         emit(summary)
     else:
-        table(*evaluation.tabulate(summary), title=evaluation.headline(summary))
-        if summary["groups"]:
+        if run.cases:
+            table(*evaluation.tabulate(summary), title=evaluation.headline(summary))
+        if summary.get("groups"):
             table(*evaluation.tabulate_groups(summary), title="\n" + evaluation.GROUPS_TITLE)
+        if run.presentations:
+            title = "\n" * bool(run.cases) + evaluation.liveness_headline(summary)
+            table(*evaluation.tabulate_liveness(summary), title=title)
     if scores:
         evaluation.write_scores(run, scores)
     if report:
@@ -209,20 +215,22 @@ def evaluate(
 
 @click.group("models")
 def models_group() -> None:
-    """The pretrained detector and embedder."""
+    """The pretrained detector, embedder and liveness networks."""
 
 
 @models_group.command()
 @click.argument("folder", type=options.FOLDER, required=False)
 def pull(folder: Path | None) -> None:
-    """Download YuNet and SFace into FOLDER, by default where `serve` looks for them.
+    """Download YuNet, SFace and two MiniFASNets into FOLDER, by default where `serve` looks for them.
 
-    For a machine with no internet, copy the folder there and give it to `serve --models`.
+    A folder that has no liveness networks gets them. For a machine with no internet, copy the folder there and give it
+    to `serve --models`.
     """
-    from facequorum.server.models.hub import default_folder, pull
+    from facequorum.server.models.hub import default_folder, pull, pull_liveness
 
     start_logging()
     pull(folder := folder or default_folder())
+    pull_liveness(folder)
     say(f"The models are in {folder}")
 
 

@@ -26,6 +26,11 @@ if TYPE_CHECKING:
 @click.option(
     "--false-alarm-rate", type=float, help="The share of strangers' visits that may be named.  [default: 0.001]"
 )
+@click.option(
+    "--liveness",
+    type=options.LIVENESS_MODES,
+    help="`refuse` gives a spoof no name, and `require` names only the live.  [default: the key's mode, or refuse]",
+)
 @click.option("--draw", type=options.FILE, help="Write an annotated video, as .mp4, .mkv or .mov.")
 @options.certificate
 @click.option("--log", type=options.FILE, help="Append events to this file, as JSON Lines.")
@@ -78,8 +83,6 @@ def watch(
             return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
         return f"{int(seconds // 60)}:{seconds % 60:04.1f}"
 
-    if not as_json:
-        say("Liveness is not checked: a printed photo would be identified too.", err=True)
     visits = []
     connection = {
         key: connect.keywords.get(key) or value for config in configs for key, value in config.connection.items()
@@ -91,7 +94,8 @@ def watch(
             if as_json:
                 emit(asdict(event))
             else:
-                detail = "" if event.event == "left" else f" ({event.reason}, decision {event.decision_id or 'none'})"
+                facts = f"{event.reason}, liveness {event.liveness}, decision {event.decision_id or 'none'}"
+                detail = "" if event.event == "left" else f" ({facts})"
                 what = f"{event.event} {event.name}" if event.name else event.event
                 say(f"{clock(event, event.time)}  {event.camera} #{event.track}  {what}{detail}")
             if summary and event.event == "left":

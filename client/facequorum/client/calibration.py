@@ -10,7 +10,8 @@ from facequorum.v1 import calibration_pb2 as pb
 from facequorum.vision.pictures import is_picture
 
 from .errors import error_for
-from .operations import Operations, face_crop
+from .finder import face_crop
+from .operations import Operations
 from .results import Calibration
 from .steps import Steps, patiently, when_free
 

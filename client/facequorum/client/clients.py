@@ -140,6 +140,7 @@ class Client(_Base):
     forget_calibration = _blocking(calibration.forget_calibration)
     contact_sheet = _blocking(calibration.contact_sheet)
     add_key = _blocking(Operations.add_key)
+    set_key_liveness = _blocking(Operations.set_key_liveness)
     list_keys = _blocking(Operations.list_keys)
     revoke_key = _blocking(Operations.revoke_key)
 
@@ -188,6 +189,7 @@ class AsyncClient(_Base):
     forget_calibration = _awaitable(calibration.forget_calibration)
     contact_sheet = _awaitable(calibration.contact_sheet)
     add_key = _awaitable(Operations.add_key)
+    set_key_liveness = _awaitable(Operations.set_key_liveness)
     list_keys = _awaitable(Operations.list_keys)
     revoke_key = _awaitable(Operations.revoke_key)
 

@@ -1,6 +1,5 @@
 """What each SDK method does, written once for both clients as the steps that `steps.py` describes."""
 
-import hashlib
 import math
 import secrets
 import time
@@ -14,12 +13,14 @@ from facequorum import vision
 from facequorum.committee import GatingNetwork, decide
 from facequorum.committee.merge import withhold
 from facequorum.common.errors import Code
-from facequorum.v1 import committee_pb2, face_pb2, gallery_pb2, keys_pb2, recognition_pb2, status_pb2
+from facequorum.v1 import committee_pb2, gallery_pb2, keys_pb2, recognition_pb2, status_pb2
 from facequorum.vision import PictureSource
-from facequorum.vision.pictures import content, is_picture
+from facequorum.vision.pictures import is_picture
 
 from .batching import enrolment_batches
 from .errors import FaceQuorumError, InvalidInput, error_for
+from .finder import FaceFinder
+from .liveness import LivenessMode, LivenessSettings, mode_on_the_wire
 from .moments import Moment, unix_time
 from .results import Decision, Enrolled, Key, Person, Status
 from .steps import Backoff, Steps, patiently
@@ -36,6 +37,7 @@ class Operations:
         self._detector: vision.Detector | None = None
         self._ask_again = 0.0
         self._gate: tuple[str, GatingNetwork] | None = None
+        self.liveness = LivenessSettings()
 
     def enroll(
         self,
@@ -46,15 +48,21 @@ class Operations:
         force: bool = False,
         consent: str | None = None,
         expires: Moment | None = None,
+        liveness: LivenessMode | None = None,
     ) -> Steps[list[Enrolled]]:
         """Add pictures of one person, and get a result for each. A refused picture does not stop the others.
 
         An admin's `force` accepts a face that seems to be someone else's, or is poor. `consent` records how the person
         agreed. At `expires`, the server forgets them. If the server is busy, this waits and goes on.
+        For pictures from a live camera, set `liveness` to "refuse".
         """
         own: Any = [pictures] if is_picture(pictures) or not isinstance(pictures, Iterable) else pictures
         labelled = ((name, picture) for picture in own)
-        return (yield from self.enroll_all(labelled, cropped=cropped, force=force, consent=consent, expires=expires))
+        return (
+            yield from self.enroll_all(
+                labelled, cropped=cropped, force=force, consent=consent, expires=expires, liveness=liveness
+            )
+        )
 
     def enroll_all(
         self,
@@ -64,16 +72,22 @@ class Operations:
         force: bool = False,
         consent: str | None = None,
         expires: Moment | None = None,
+        liveness: LivenessMode | None = None,
     ) -> Steps[list[Enrolled]]:
         """As `enroll`, for pairs of a name and a picture, in fewer calls."""
         applying = partial(gallery_pb2.EnrollRequest, force=force, consent=consent, expires=unix_time(expires))
-        return (yield from patiently(self._enroll_all(pictures, cropped, applying)))
+        return (yield from patiently(self._enroll_all(pictures, cropped, liveness, applying)))
 
     def _enroll_all(
-        self, pictures: Iterable[tuple[str, PictureSource]], cropped: bool, applying: Callable[..., Any]
+        self,
+        pictures: Iterable[tuple[str, PictureSource]],
+        cropped: bool,
+        liveness: LivenessMode | None,
+        applying: Callable[..., Any],
     ) -> Steps[list[Enrolled]]:
-        detector = yield from self.detector()
-        batches = enrolment_batches((name, _sample(picture, detector, cropped)) for name, picture in pictures)
+        finder = yield from self._finder(cropped, liveness)
+        applying = partial(applying, liveness_mode=finder.liveness.mode)
+        batches = enrolment_batches((name, finder.sample(picture)) for name, picture in pictures)
         results = []
         while read := (yield partial(next, batches, None)):
             usable = groupby((pair for pair in read if isinstance(pair[1], gallery_pb2.Sample)), itemgetter(0))
@@ -97,13 +111,15 @@ class Operations:
         cropped: bool = False,
         all_votes: bool = False,
         gate: Gate | None = None,
+        liveness: LivenessMode | None = None,
     ) -> Steps[list[Decision]]:
         """A decision for each face, the most prominent first.
 
-        `picture` is a path, a binary file, a file's bytes, a PIL image, or an array of RGB pixels.
+        `picture` is a path, a binary file, a file's bytes, a PIL image, or an array of RGB pixels. Liveness is checked
+        only if `liveness` is "report", "refuse" or "require", or if an admin has fixed a mode for the key.
         """
-        asking = partial(recognition_pb2.Query, camera=camera, all_votes=all_votes, gate=_gate_kind(gate))
-        (result,) = yield from self._identify_all([picture], cropped, asking, _votes)
+        asking = recognition_pb2.Query(camera=camera, all_votes=all_votes, gate=_gate_kind(gate))
+        (result,) = yield from self._identify_all([picture], cropped, liveness, asking, _votes)
         if isinstance(result, FaceQuorumError):
             raise result
         return result
@@ -116,30 +132,32 @@ class Operations:
         cropped: bool = False,
         all_votes: bool = False,
         gate: Gate | None = None,
+        liveness: LivenessMode | None = None,
     ) -> Steps[list[list[Decision] | InvalidInput]]:
         """As `identify` for each picture, in fewer calls. One that cannot be used gets its error, in its place.
 
         If the server is busy, this slows down and goes on.
         """
-        asking = partial(recognition_pb2.Query, camera=camera, all_votes=all_votes, gate=_gate_kind(gate))
-        return (yield from patiently(self._identify_all(pictures, cropped, asking, _votes_when_free)))
+        asking = recognition_pb2.Query(camera=camera, all_votes=all_votes, gate=_gate_kind(gate))
+        return (yield from patiently(self._identify_all(pictures, cropped, liveness, asking, _votes_when_free)))
 
     def _identify_all(
         self,
         pictures: Iterable[PictureSource],
         cropped: bool,
-        asking: Callable[..., recognition_pb2.Query],
+        liveness: LivenessMode | None,
+        asking: recognition_pb2.Query,
         vote: Callable[[list[recognition_pb2.Query]], Steps[list[recognition_pb2.StreamVotesResponse]]],
     ) -> Steps[list[list[Decision] | InvalidInput]]:
-        detector = yield from self.detector()
-        found = (_crops(picture, detector, cropped) for picture in pictures)
+        finder = yield from self._finder(cropped, liveness)
+        found = (finder.query_or_error(picture, asking) for picture in pictures)
         results: list[list[Decision] | InvalidInput] = []
         while batch := (yield partial(_next_batch, found)):
-            queries = [asking(faces=faces) for faces in batch if isinstance(faces, list) and faces]
+            queries = [query for query in batch if not isinstance(query, InvalidInput) and query.faces]
             answers = iter((yield from vote(queries)) if queries else ())
-            for faces in batch:
-                if isinstance(faces, InvalidInput) or not faces:
-                    results.append(faces if isinstance(faces, InvalidInput) else [])
+            for query in batch:
+                if isinstance(query, InvalidInput) or not query.faces:
+                    results.append(query if isinstance(query, InvalidInput) else [])
                 elif (answer := next(answers)).HasField("error"):
                     raise error_for(answer.error.code, answer.error.message)
                 else:
@@ -147,14 +165,20 @@ class Operations:
         return results
 
     def verify(
-        self, name: str, picture: PictureSource, *, camera: str = "", cropped: bool = False, gate: Gate | None = None
+        self,
+        name: str,
+        picture: PictureSource,
+        *,
+        camera: str = "",
+        cropped: bool = False,
+        gate: Gate | None = None,
+        liveness: LivenessMode | None = None,
     ) -> Steps[Decision]:
         """Whether the picture's subject is this person: see the result's `match`."""
         if not name:
             raise error_for(Code.INVALID_REQUEST, "Verification needs a name.")
-        detector = yield from self.detector()
-        face = yield partial(_subject, picture, detector, cropped)
-        query = recognition_pb2.Query(faces=[face], camera=camera, claimed_name=name, gate=_gate_kind(gate))
+        asking = recognition_pb2.Query(camera=camera, claimed_name=name, gate=_gate_kind(gate))
+        query = yield partial((yield from self._finder(cropped, liveness)).query, picture, asking)
         return (yield from self._merge((yield recognition_pb2.VoteRequest(query=query))))[0]
 
     def feedback(self, decision_id: str, name: str | None = None, *, stranger: bool = False) -> Steps[dict[str, float]]:
@@ -196,10 +220,16 @@ class Operations:
     def status(self, *, camera: str = "") -> Steps[Status]:
         return Status.from_proto((yield status_pb2.GetStatusRequest(camera=camera)))
 
-    def add_key(self, name: str, role: Role = "device") -> Steps[str]:
+    def add_key(self, name: str, role: Role = "device", *, liveness: LivenessMode | None = None) -> Steps[str]:
         """Make a key, and give its token. The server keeps only a hash, so it cannot be shown again."""
         request = keys_pb2.CreateKeyRequest(name=name, role=f"ROLE_{role.upper()}", request_id=secrets.token_hex(16))
+        request.liveness_mode = mode_on_the_wire(liveness)
         return (yield request).token
+
+    def set_key_liveness(self, name: str, liveness: LivenessMode | None) -> Steps[Key]:
+        """Hold a key to at least this liveness mode. None leaves the mode to its device."""
+        request = keys_pb2.UpdateKeyRequest(name=name, liveness_mode=mode_on_the_wire(liveness))
+        return Key.from_proto((yield request).key)
 
     def list_keys(self) -> Steps[list[Key]]:
         return [Key.from_proto(key) for key in (yield keys_pb2.ListKeysRequest()).keys]
@@ -235,17 +265,15 @@ class Operations:
                 withhold(decision, committee_pb2.REASON_UNKNOWN)
         return [Decision.from_proto(decision) for decision in decisions]
 
+    def _finder(self, cropped: bool, liveness: LivenessMode | None) -> Steps[FaceFinder]:
+        return FaceFinder((yield from self.detector()), cropped, (yield from self.liveness.policy(liveness)))
+
     def _merge(self, votes: recognition_pb2.VoteResponse) -> Steps[list[Decision]]:
         """The server reaches the same decisions, so they are reported only to learn a name that it has withheld."""
         decisions = decide(votes.polls, votes.terms, (yield from self.network(votes.terms)))
         if any(decision.HasField("person") and not decision.person.name for decision in decisions):
             return (yield from self.report(decisions))
         return [Decision.from_proto(decision) for decision in decisions]
-
-
-def face_crop(face: vision.Face, lossless: bool = True) -> face_pb2.FaceCrop:
-    image = vision.encode_crop(face.crop, lossless)
-    return face_pb2.FaceCrop(image=image, size=face.size, box=face_pb2.Box(**face.box._asdict()))
 
 
 def _votes(queries: list[recognition_pb2.Query]) -> Steps[list[recognition_pb2.StreamVotesResponse]]:
@@ -264,35 +292,13 @@ def _votes_when_free(queries: list[recognition_pb2.Query]) -> Steps[list[recogni
     return answers
 
 
-def _crops(picture: PictureSource, detector: vision.Detector, cropped: bool) -> list[face_pb2.FaceCrop] | InvalidInput:
-    try:
-        return [face_crop(face, lossless=False) for face in vision.find_faces(vision.load(picture), detector, cropped)]
-    except vision.PictureError as error:
-        return InvalidInput(error.code, error.message)
-
-
-def _next_batch(
-    found: Iterator[list[face_pb2.FaceCrop] | InvalidInput],
-) -> list[list[face_pb2.FaceCrop] | InvalidInput]:
+def _next_batch(found: Iterator[recognition_pb2.Query | InvalidInput]) -> list[recognition_pb2.Query | InvalidInput]:
     batch, faces = [], 0
     for each in found:
         batch.append(each)
-        if (faces := faces + (len(each) if isinstance(each, list) else 0)) >= _IDENTIFY_BATCH:
+        if (faces := faces + (0 if isinstance(each, InvalidInput) else len(each.faces))) >= _IDENTIFY_BATCH:
             break
     return batch
-
-
-def _subject(picture: PictureSource, detector: vision.Detector, cropped: bool) -> face_pb2.FaceCrop:
-    return face_crop(vision.subject(vision.find_faces(vision.load(picture), detector, cropped)))
-
-
-def _sample(picture: PictureSource, detector: vision.Detector, cropped: bool) -> gallery_pb2.Sample | FaceQuorumError:
-    try:
-        read = content(picture)
-        digest = hashlib.sha256(read).digest() if isinstance(read, bytes) else b""
-        return gallery_pb2.Sample(face=_subject(read, detector, cropped), source_digest=digest)
-    except vision.PictureError as error:
-        return error_for(error.code, error.message)
 
 
 def _gate_kind(gate: Gate | None) -> str:

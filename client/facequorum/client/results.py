@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
-from facequorum.v1 import calibration_pb2, committee_pb2, gallery_pb2, keys_pb2, status_pb2
+from facequorum.v1 import calibration_pb2, committee_pb2, gallery_pb2, keys_pb2, liveness_pb2, status_pb2
 from facequorum.vision import Box
 
 from .errors import FaceQuorumError
@@ -37,12 +37,14 @@ class Decision:
     name: str | None
     """None for a stranger, and for a face too poor to judge."""
     reason: str
-    """recognised, unknown, ambiguous, name_taken, too_small, too_dark, too_blurred, unclear or no_quorum."""
+    """recognised, unknown, ambiguous, name_taken, too_small, too_dark, too_blurred, unclear, no_quorum, spoof or
+    not_live."""
     candidates: list[Candidate]
     threshold: float
     votes: dict[str, Vote]
     missing_experts: list[str]
     liveness: str
+    """live, spoof, unsure or not_checked."""
     extrapolated: bool = False
     """Whether the threshold's false-alarm rate is lower than any that was measured."""
 
@@ -116,10 +118,13 @@ class Key:
     role: str
     created: float
     id: str = ""
+    liveness: str | None = None
+    """The liveness mode that it is held to, if an admin has fixed one."""
 
     @classmethod
     def from_proto(cls, key: keys_pb2.Key) -> "Key":
-        return cls(key.name, _word(keys_pb2.Role, key.role), key.created, key.key_id)
+        liveness = _word(liveness_pb2.LivenessMode, key.liveness_mode) if key.liveness_mode else None
+        return cls(key.name, _word(keys_pb2.Role, key.role), key.created, key.key_id, liveness)
 
 
 @dataclass(frozen=True)
@@ -220,6 +225,8 @@ class Status:
     findings: list[Finding]
     """Only an admin gets any."""
     unreviewed_people: int
+    liveness_checks: list[str]
+    """The names of those that the server has."""
 
     @classmethod
     def from_proto(cls, status: status_pb2.GetStatusResponse) -> "Status":
@@ -240,4 +247,5 @@ class Status:
             [CameraFeedback.from_proto(each) for each in status.feedback],
             [Finding.from_proto(each) for each in status.findings],
             status.unreviewed_people,
+            list(status.liveness_checks),
         )

@@ -51,7 +51,7 @@ def decide_one(poll: pb.Poll, terms: pb.Terms, network: GatingNetwork) -> tuple[
         box=poll.box,
         reason=poll.veto or pb.REASON_UNKNOWN,
         threshold=-math.log10(terms.false_alarm_rate),
-        liveness=pb.LIVENESS_NOT_CHECKED,
+        liveness=poll.liveness or pb.LIVENESS_NOT_CHECKED,
         missing_experts=terms.missing_experts,
         extrapolated=terms.false_alarm_rate < terms.lowest_measured_rate,
     )

@@ -26,11 +26,16 @@ class Reason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     REASON_TOO_BLURRED: _ClassVar[Reason]
     REASON_UNCLEAR: _ClassVar[Reason]
     REASON_NO_QUORUM: _ClassVar[Reason]
+    REASON_SPOOF: _ClassVar[Reason]
+    REASON_NOT_LIVE: _ClassVar[Reason]
 
 class Liveness(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     LIVENESS_UNSPECIFIED: _ClassVar[Liveness]
     LIVENESS_NOT_CHECKED: _ClassVar[Liveness]
+    LIVENESS_LIVE: _ClassVar[Liveness]
+    LIVENESS_SPOOF: _ClassVar[Liveness]
+    LIVENESS_UNSURE: _ClassVar[Liveness]
 GATE_KIND_UNSPECIFIED: GateKind
 GATE_KIND_NETWORK: GateKind
 GATE_KIND_STATIC: GateKind
@@ -45,8 +50,13 @@ REASON_TOO_DARK: Reason
 REASON_TOO_BLURRED: Reason
 REASON_UNCLEAR: Reason
 REASON_NO_QUORUM: Reason
+REASON_SPOOF: Reason
+REASON_NOT_LIVE: Reason
 LIVENESS_UNSPECIFIED: Liveness
 LIVENESS_NOT_CHECKED: Liveness
+LIVENESS_LIVE: Liveness
+LIVENESS_SPOOF: Liveness
+LIVENESS_UNSURE: Liveness
 
 class Gate(_message.Message):
     __slots__ = ("version", "experts", "hidden", "output")
@@ -93,7 +103,7 @@ class Ballot(_message.Message):
     def __init__(self, expert: _Optional[str] = ..., scores: _Optional[_Iterable[float]] = ..., result: _Optional[int] = ..., confidence: _Optional[float] = ...) -> None: ...
 
 class Poll(_message.Message):
-    __slots__ = ("decision_id", "box", "conditions", "candidates", "ballots", "veto", "claim")
+    __slots__ = ("decision_id", "box", "conditions", "candidates", "ballots", "veto", "claim", "liveness")
     DECISION_ID_FIELD_NUMBER: _ClassVar[int]
     BOX_FIELD_NUMBER: _ClassVar[int]
     CONDITIONS_FIELD_NUMBER: _ClassVar[int]
@@ -101,6 +111,7 @@ class Poll(_message.Message):
     BALLOTS_FIELD_NUMBER: _ClassVar[int]
     VETO_FIELD_NUMBER: _ClassVar[int]
     CLAIM_FIELD_NUMBER: _ClassVar[int]
+    LIVENESS_FIELD_NUMBER: _ClassVar[int]
     decision_id: str
     box: _face_pb2.Box
     conditions: _containers.RepeatedScalarFieldContainer[float]
@@ -108,7 +119,8 @@ class Poll(_message.Message):
     ballots: _containers.RepeatedCompositeFieldContainer[Ballot]
     veto: Reason
     claim: int
-    def __init__(self, decision_id: _Optional[str] = ..., box: _Optional[_Union[_face_pb2.Box, _Mapping]] = ..., conditions: _Optional[_Iterable[float]] = ..., candidates: _Optional[_Iterable[_Union[Candidate, _Mapping]]] = ..., ballots: _Optional[_Iterable[_Union[Ballot, _Mapping]]] = ..., veto: _Optional[_Union[Reason, str]] = ..., claim: _Optional[int] = ...) -> None: ...
+    liveness: Liveness
+    def __init__(self, decision_id: _Optional[str] = ..., box: _Optional[_Union[_face_pb2.Box, _Mapping]] = ..., conditions: _Optional[_Iterable[float]] = ..., candidates: _Optional[_Iterable[_Union[Candidate, _Mapping]]] = ..., ballots: _Optional[_Iterable[_Union[Ballot, _Mapping]]] = ..., veto: _Optional[_Union[Reason, str]] = ..., claim: _Optional[int] = ..., liveness: _Optional[_Union[Liveness, str]] = ...) -> None: ...
 
 class Terms(_message.Message):
     __slots__ = ("gate", "gate_version", "weights", "location", "decade", "false_alarm_rate", "missing_experts", "lowest_measured_rate")

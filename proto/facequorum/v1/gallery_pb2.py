@@ -24,9 +24,10 @@ _sym_db = _symbol_database.Default()
 
 from facequorum.v1 import committee_pb2 as facequorum_dot_v1_dot_committee__pb2
 from facequorum.v1 import face_pb2 as facequorum_dot_v1_dot_face__pb2
+from facequorum.v1 import liveness_pb2 as facequorum_dot_v1_dot_liveness__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x66\x61\x63\x65quorum/v1/gallery.proto\x12\rfacequorum.v1\x1a\x1d\x66\x61\x63\x65quorum/v1/committee.proto\x1a\x18\x66\x61\x63\x65quorum/v1/face.proto\"v\n\x06Person\x12\x11\n\tperson_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07samples\x18\x03 \x01(\r\x12\x18\n\x10\x66\x61lse_alarm_rate\x18\x04 \x01(\x01\x12\x0f\n\x07\x63onsent\x18\x05 \x01(\t\x12\x0f\n\x07\x65xpires\x18\x06 \x01(\x01\"z\n\x06Sample\x12\'\n\x04\x66\x61\x63\x65\x18\x01 \x01(\x0b\x32\x17.facequorum.v1.FaceCropH\x00\x12%\n\x05photo\x18\x02 \x01(\x0b\x32\x14.facequorum.v1.PhotoH\x00\x12\x15\n\rsource_digest\x18\x03 \x01(\x0c\x42\t\n\x07picture\"\x98\x01\n\rEnrollRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x07samples\x18\x02 \x03(\x0b\x32\x15.facequorum.v1.Sample\x12\r\n\x05\x66orce\x18\x03 \x01(\x08\x12\x14\n\x07\x63onsent\x18\x04 \x01(\tH\x00\x88\x01\x01\x12\x14\n\x07\x65xpires\x18\x05 \x01(\x01H\x01\x88\x01\x01\x42\n\n\x08_consentB\n\n\x08_expires\"\x80\x01\n\x0cSampleResult\x12#\n\x05\x65rror\x18\x01 \x01(\x0b\x32\x14.facequorum.v1.Error\x12\x11\n\tduplicate\x18\x02 \x01(\x08\x12%\n\x06reason\x18\x03 \x01(\x0e\x32\x15.facequorum.v1.Reason\x12\x11\n\tforceable\x18\x04 \x01(\x08\"e\n\x0e\x45nrollResponse\x12,\n\x07results\x18\x01 \x03(\x0b\x32\x1b.facequorum.v1.SampleResult\x12%\n\x06person\x18\x02 \x01(\x0b\x32\x15.facequorum.v1.Person\"D\n\x12\x42\x61tchEnrollRequest\x12.\n\x08requests\x18\x01 \x03(\x0b\x32\x1c.facequorum.v1.EnrollRequest\"G\n\x13\x42\x61tchEnrollResponse\x12\x30\n\tresponses\x18\x01 \x03(\x0b\x32\x1d.facequorum.v1.EnrollResponse\"I\n\x11ListPeopleRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\r\n\x05query\x18\x03 \x01(\t\"c\n\x12ListPeopleResponse\x12%\n\x06people\x18\x01 \x03(\x0b\x32\x15.facequorum.v1.Person\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\r\n\x05total\x18\x03 \x01(\r\"\xd3\x01\n\x13UpdatePersonRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x15\n\x08new_name\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x1d\n\x10\x66\x61lse_alarm_rate\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x12\n\nrequest_id\x18\x04 \x01(\t\x12\x14\n\x07\x63onsent\x18\x05 \x01(\tH\x02\x88\x01\x01\x12\x14\n\x07\x65xpires\x18\x06 \x01(\x01H\x03\x88\x01\x01\x42\x0b\n\t_new_nameB\x13\n\x11_false_alarm_rateB\n\n\x08_consentB\n\n\x08_expires\"=\n\x14UpdatePersonResponse\x12%\n\x06person\x18\x01 \x01(\x0b\x32\x15.facequorum.v1.Person\"1\n\rForgetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x10\n\x0e\x46orgetResponse\"#\n\x13\x45xportPersonRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"N\n\nKeptSample\x12\r\n\x05image\x18\x01 \x01(\x0c\x12\x0c\n\x04size\x18\x02 \x01(\x02\x12\x15\n\rsource_digest\x18\x03 \x01(\x0c\x12\x0c\n\x04time\x18\x04 \x01(\x01\"=\n\x08Sighting\x12\x13\n\x0b\x64\x65\x63ision_id\x18\x01 \x01(\t\x12\x0c\n\x04time\x18\x02 \x01(\x01\x12\x0e\n\x06\x63\x61mera\x18\x03 \x01(\t\"\x92\x03\n\x14\x45xportPersonResponse\x12%\n\x06person\x18\x01 \x01(\x0b\x32\x15.facequorum.v1.Person\x12*\n\x07samples\x18\x02 \x03(\x0b\x32\x19.facequorum.v1.KeptSample\x12\x45\n\ttemplates\x18\x03 \x03(\x0b\x32\x32.facequorum.v1.ExportPersonResponse.TemplatesEntry\x12*\n\tsightings\x18\x04 \x03(\x0b\x32\x17.facequorum.v1.Sighting\x12(\n\x05\x61udit\x18\x05 \x03(\x0b\x32\x19.facequorum.v1.AuditEntry\x12.\n\x07\x63\x61meras\x18\x06 \x03(\x0b\x32\x1d.facequorum.v1.KeptCameraData\x12(\n\x08\x66indings\x18\x07 \x03(\x0b\x32\x16.facequorum.v1.Finding\x1a\x30\n\x0eTemplatesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"e\n\x07\x46inding\x12(\n\x04kind\x18\x01 \x01(\x0e\x32\x1a.facequorum.v1.FindingKind\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nother_name\x18\x03 \x01(\t\x12\x0e\n\x06photos\x18\x04 \x03(\r\"\xbd\x01\n\x0eKeptCameraData\x12\x0e\n\x06\x63\x61mera\x18\x01 \x01(\t\x12?\n\ttemplates\x18\x02 \x03(\x0b\x32,.facequorum.v1.KeptCameraData.TemplatesEntry\x12(\n\x05\x66\x61\x63\x65s\x18\x03 \x03(\x0b\x32\x19.facequorum.v1.KeptSample\x1a\x30\n\x0eTemplatesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"J\n\nAuditEntry\x12\x0c\n\x04time\x18\x01 \x01(\x01\x12\r\n\x05\x61\x63tor\x18\x02 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x03 \x01(\t\x12\x0f\n\x07subject\x18\x04 \x01(\t\"J\n\x10ListAuditRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0f\n\x07subject\x18\x03 \x01(\t\"X\n\x11ListAuditResponse\x12*\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x19.facequorum.v1.AuditEntry\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*h\n\x0b\x46indingKind\x12\x1c\n\x18\x46INDING_KIND_UNSPECIFIED\x10\x00\x12\x1c\n\x18\x46INDING_KIND_SAME_PERSON\x10\x01\x12\x1d\n\x19\x46INDING_KIND_STRAY_PHOTOS\x10\x02\x32\xc9\x04\n\x0eGalleryService\x12\x45\n\x06\x45nroll\x12\x1c.facequorum.v1.EnrollRequest\x1a\x1d.facequorum.v1.EnrollResponse\x12T\n\x0b\x42\x61tchEnroll\x12!.facequorum.v1.BatchEnrollRequest\x1a\".facequorum.v1.BatchEnrollResponse\x12Q\n\nListPeople\x12 .facequorum.v1.ListPeopleRequest\x1a!.facequorum.v1.ListPeopleResponse\x12W\n\x0cUpdatePerson\x12\".facequorum.v1.UpdatePersonRequest\x1a#.facequorum.v1.UpdatePersonResponse\x12\x45\n\x06\x46orget\x12\x1c.facequorum.v1.ForgetRequest\x1a\x1d.facequorum.v1.ForgetResponse\x12W\n\x0c\x45xportPerson\x12\".facequorum.v1.ExportPersonRequest\x1a#.facequorum.v1.ExportPersonResponse\x12N\n\tListAudit\x12\x1f.facequorum.v1.ListAuditRequest\x1a .facequorum.v1.ListAuditResponseBD\n\x11org.facequorum.v1B\x0cGalleryProtoP\x01Z\x1a\x66\x61\x63\x65quorum/v1;facequorumv1\xba\x02\x02\x46Qb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x66\x61\x63\x65quorum/v1/gallery.proto\x12\rfacequorum.v1\x1a\x1d\x66\x61\x63\x65quorum/v1/committee.proto\x1a\x18\x66\x61\x63\x65quorum/v1/face.proto\x1a\x1c\x66\x61\x63\x65quorum/v1/liveness.proto\"v\n\x06Person\x12\x11\n\tperson_id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07samples\x18\x03 \x01(\r\x12\x18\n\x10\x66\x61lse_alarm_rate\x18\x04 \x01(\x01\x12\x0f\n\x07\x63onsent\x18\x05 \x01(\t\x12\x0f\n\x07\x65xpires\x18\x06 \x01(\x01\"\xdd\x01\n\x06Sample\x12\'\n\x04\x66\x61\x63\x65\x18\x01 \x01(\x0b\x32\x17.facequorum.v1.FaceCropH\x00\x12%\n\x05photo\x18\x02 \x01(\x0b\x32\x14.facequorum.v1.PhotoH\x00\x12\x15\n\rsource_digest\x18\x03 \x01(\x0c\x12.\n\rface_liveness\x18\x04 \x01(\x0e\x32\x17.facequorum.v1.Liveness\x12\x31\n\tchallenge\x18\x05 \x01(\x0b\x32\x1e.facequorum.v1.ChallengeAnswerB\t\n\x07picture\"\xcc\x01\n\rEnrollRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x07samples\x18\x02 \x03(\x0b\x32\x15.facequorum.v1.Sample\x12\r\n\x05\x66orce\x18\x03 \x01(\x08\x12\x14\n\x07\x63onsent\x18\x04 \x01(\tH\x00\x88\x01\x01\x12\x14\n\x07\x65xpires\x18\x05 \x01(\x01H\x01\x88\x01\x01\x12\x32\n\rliveness_mode\x18\x06 \x01(\x0e\x32\x1b.facequorum.v1.LivenessModeB\n\n\x08_consentB\n\n\x08_expires\"\x80\x01\n\x0cSampleResult\x12#\n\x05\x65rror\x18\x01 \x01(\x0b\x32\x14.facequorum.v1.Error\x12\x11\n\tduplicate\x18\x02 \x01(\x08\x12%\n\x06reason\x18\x03 \x01(\x0e\x32\x15.facequorum.v1.Reason\x12\x11\n\tforceable\x18\x04 \x01(\x08\"e\n\x0e\x45nrollResponse\x12,\n\x07results\x18\x01 \x03(\x0b\x32\x1b.facequorum.v1.SampleResult\x12%\n\x06person\x18\x02 \x01(\x0b\x32\x15.facequorum.v1.Person\"D\n\x12\x42\x61tchEnrollRequest\x12.\n\x08requests\x18\x01 \x03(\x0b\x32\x1c.facequorum.v1.EnrollRequest\"G\n\x13\x42\x61tchEnrollResponse\x12\x30\n\tresponses\x18\x01 \x03(\x0b\x32\x1d.facequorum.v1.EnrollResponse\"I\n\x11ListPeopleRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\r\n\x05query\x18\x03 \x01(\t\"c\n\x12ListPeopleResponse\x12%\n\x06people\x18\x01 \x03(\x0b\x32\x15.facequorum.v1.Person\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\r\n\x05total\x18\x03 \x01(\r\"\xd3\x01\n\x13UpdatePersonRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x15\n\x08new_name\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x1d\n\x10\x66\x61lse_alarm_rate\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x12\n\nrequest_id\x18\x04 \x01(\t\x12\x14\n\x07\x63onsent\x18\x05 \x01(\tH\x02\x88\x01\x01\x12\x14\n\x07\x65xpires\x18\x06 \x01(\x01H\x03\x88\x01\x01\x42\x0b\n\t_new_nameB\x13\n\x11_false_alarm_rateB\n\n\x08_consentB\n\n\x08_expires\"=\n\x14UpdatePersonResponse\x12%\n\x06person\x18\x01 \x01(\x0b\x32\x15.facequorum.v1.Person\"1\n\rForgetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x10\n\x0e\x46orgetResponse\"#\n\x13\x45xportPersonRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"N\n\nKeptSample\x12\r\n\x05image\x18\x01 \x01(\x0c\x12\x0c\n\x04size\x18\x02 \x01(\x02\x12\x15\n\rsource_digest\x18\x03 \x01(\x0c\x12\x0c\n\x04time\x18\x04 \x01(\x01\"=\n\x08Sighting\x12\x13\n\x0b\x64\x65\x63ision_id\x18\x01 \x01(\t\x12\x0c\n\x04time\x18\x02 \x01(\x01\x12\x0e\n\x06\x63\x61mera\x18\x03 \x01(\t\"\x92\x03\n\x14\x45xportPersonResponse\x12%\n\x06person\x18\x01 \x01(\x0b\x32\x15.facequorum.v1.Person\x12*\n\x07samples\x18\x02 \x03(\x0b\x32\x19.facequorum.v1.KeptSample\x12\x45\n\ttemplates\x18\x03 \x03(\x0b\x32\x32.facequorum.v1.ExportPersonResponse.TemplatesEntry\x12*\n\tsightings\x18\x04 \x03(\x0b\x32\x17.facequorum.v1.Sighting\x12(\n\x05\x61udit\x18\x05 \x03(\x0b\x32\x19.facequorum.v1.AuditEntry\x12.\n\x07\x63\x61meras\x18\x06 \x03(\x0b\x32\x1d.facequorum.v1.KeptCameraData\x12(\n\x08\x66indings\x18\x07 \x03(\x0b\x32\x16.facequorum.v1.Finding\x1a\x30\n\x0eTemplatesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"e\n\x07\x46inding\x12(\n\x04kind\x18\x01 \x01(\x0e\x32\x1a.facequorum.v1.FindingKind\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nother_name\x18\x03 \x01(\t\x12\x0e\n\x06photos\x18\x04 \x03(\r\"\xbd\x01\n\x0eKeptCameraData\x12\x0e\n\x06\x63\x61mera\x18\x01 \x01(\t\x12?\n\ttemplates\x18\x02 \x03(\x0b\x32,.facequorum.v1.KeptCameraData.TemplatesEntry\x12(\n\x05\x66\x61\x63\x65s\x18\x03 \x03(\x0b\x32\x19.facequorum.v1.KeptSample\x1a\x30\n\x0eTemplatesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"J\n\nAuditEntry\x12\x0c\n\x04time\x18\x01 \x01(\x01\x12\r\n\x05\x61\x63tor\x18\x02 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x03 \x01(\t\x12\x0f\n\x07subject\x18\x04 \x01(\t\"J\n\x10ListAuditRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0f\n\x07subject\x18\x03 \x01(\t\"X\n\x11ListAuditResponse\x12*\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x19.facequorum.v1.AuditEntry\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*h\n\x0b\x46indingKind\x12\x1c\n\x18\x46INDING_KIND_UNSPECIFIED\x10\x00\x12\x1c\n\x18\x46INDING_KIND_SAME_PERSON\x10\x01\x12\x1d\n\x19\x46INDING_KIND_STRAY_PHOTOS\x10\x02\x32\xc9\x04\n\x0eGalleryService\x12\x45\n\x06\x45nroll\x12\x1c.facequorum.v1.EnrollRequest\x1a\x1d.facequorum.v1.EnrollResponse\x12T\n\x0b\x42\x61tchEnroll\x12!.facequorum.v1.BatchEnrollRequest\x1a\".facequorum.v1.BatchEnrollResponse\x12Q\n\nListPeople\x12 .facequorum.v1.ListPeopleRequest\x1a!.facequorum.v1.ListPeopleResponse\x12W\n\x0cUpdatePerson\x12\".facequorum.v1.UpdatePersonRequest\x1a#.facequorum.v1.UpdatePersonResponse\x12\x45\n\x06\x46orget\x12\x1c.facequorum.v1.ForgetRequest\x1a\x1d.facequorum.v1.ForgetResponse\x12W\n\x0c\x45xportPerson\x12\".facequorum.v1.ExportPersonRequest\x1a#.facequorum.v1.ExportPersonResponse\x12N\n\tListAudit\x12\x1f.facequorum.v1.ListAuditRequest\x1a .facequorum.v1.ListAuditResponseBD\n\x11org.facequorum.v1B\x0cGalleryProtoP\x01Z\x1a\x66\x61\x63\x65quorum/v1;facequorumv1\xba\x02\x02\x46Qb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,56 +39,56 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_EXPORTPERSONRESPONSE_TEMPLATESENTRY']._serialized_options = b'8\001'
   _globals['_KEPTCAMERADATA_TEMPLATESENTRY']._loaded_options = None
   _globals['_KEPTCAMERADATA_TEMPLATESENTRY']._serialized_options = b'8\001'
-  _globals['_FINDINGKIND']._serialized_start=2523
-  _globals['_FINDINGKIND']._serialized_end=2627
-  _globals['_PERSON']._serialized_start=103
-  _globals['_PERSON']._serialized_end=221
-  _globals['_SAMPLE']._serialized_start=223
-  _globals['_SAMPLE']._serialized_end=345
-  _globals['_ENROLLREQUEST']._serialized_start=348
-  _globals['_ENROLLREQUEST']._serialized_end=500
-  _globals['_SAMPLERESULT']._serialized_start=503
-  _globals['_SAMPLERESULT']._serialized_end=631
-  _globals['_ENROLLRESPONSE']._serialized_start=633
-  _globals['_ENROLLRESPONSE']._serialized_end=734
-  _globals['_BATCHENROLLREQUEST']._serialized_start=736
-  _globals['_BATCHENROLLREQUEST']._serialized_end=804
-  _globals['_BATCHENROLLRESPONSE']._serialized_start=806
-  _globals['_BATCHENROLLRESPONSE']._serialized_end=877
-  _globals['_LISTPEOPLEREQUEST']._serialized_start=879
-  _globals['_LISTPEOPLEREQUEST']._serialized_end=952
-  _globals['_LISTPEOPLERESPONSE']._serialized_start=954
-  _globals['_LISTPEOPLERESPONSE']._serialized_end=1053
-  _globals['_UPDATEPERSONREQUEST']._serialized_start=1056
-  _globals['_UPDATEPERSONREQUEST']._serialized_end=1267
-  _globals['_UPDATEPERSONRESPONSE']._serialized_start=1269
-  _globals['_UPDATEPERSONRESPONSE']._serialized_end=1330
-  _globals['_FORGETREQUEST']._serialized_start=1332
-  _globals['_FORGETREQUEST']._serialized_end=1381
-  _globals['_FORGETRESPONSE']._serialized_start=1383
-  _globals['_FORGETRESPONSE']._serialized_end=1399
-  _globals['_EXPORTPERSONREQUEST']._serialized_start=1401
-  _globals['_EXPORTPERSONREQUEST']._serialized_end=1436
-  _globals['_KEPTSAMPLE']._serialized_start=1438
-  _globals['_KEPTSAMPLE']._serialized_end=1516
-  _globals['_SIGHTING']._serialized_start=1518
-  _globals['_SIGHTING']._serialized_end=1579
-  _globals['_EXPORTPERSONRESPONSE']._serialized_start=1582
-  _globals['_EXPORTPERSONRESPONSE']._serialized_end=1984
-  _globals['_EXPORTPERSONRESPONSE_TEMPLATESENTRY']._serialized_start=1936
-  _globals['_EXPORTPERSONRESPONSE_TEMPLATESENTRY']._serialized_end=1984
-  _globals['_FINDING']._serialized_start=1986
-  _globals['_FINDING']._serialized_end=2087
-  _globals['_KEPTCAMERADATA']._serialized_start=2090
-  _globals['_KEPTCAMERADATA']._serialized_end=2279
-  _globals['_KEPTCAMERADATA_TEMPLATESENTRY']._serialized_start=1936
-  _globals['_KEPTCAMERADATA_TEMPLATESENTRY']._serialized_end=1984
-  _globals['_AUDITENTRY']._serialized_start=2281
-  _globals['_AUDITENTRY']._serialized_end=2355
-  _globals['_LISTAUDITREQUEST']._serialized_start=2357
-  _globals['_LISTAUDITREQUEST']._serialized_end=2431
-  _globals['_LISTAUDITRESPONSE']._serialized_start=2433
-  _globals['_LISTAUDITRESPONSE']._serialized_end=2521
-  _globals['_GALLERYSERVICE']._serialized_start=2630
-  _globals['_GALLERYSERVICE']._serialized_end=3215
+  _globals['_FINDINGKIND']._serialized_start=2705
+  _globals['_FINDINGKIND']._serialized_end=2809
+  _globals['_PERSON']._serialized_start=133
+  _globals['_PERSON']._serialized_end=251
+  _globals['_SAMPLE']._serialized_start=254
+  _globals['_SAMPLE']._serialized_end=475
+  _globals['_ENROLLREQUEST']._serialized_start=478
+  _globals['_ENROLLREQUEST']._serialized_end=682
+  _globals['_SAMPLERESULT']._serialized_start=685
+  _globals['_SAMPLERESULT']._serialized_end=813
+  _globals['_ENROLLRESPONSE']._serialized_start=815
+  _globals['_ENROLLRESPONSE']._serialized_end=916
+  _globals['_BATCHENROLLREQUEST']._serialized_start=918
+  _globals['_BATCHENROLLREQUEST']._serialized_end=986
+  _globals['_BATCHENROLLRESPONSE']._serialized_start=988
+  _globals['_BATCHENROLLRESPONSE']._serialized_end=1059
+  _globals['_LISTPEOPLEREQUEST']._serialized_start=1061
+  _globals['_LISTPEOPLEREQUEST']._serialized_end=1134
+  _globals['_LISTPEOPLERESPONSE']._serialized_start=1136
+  _globals['_LISTPEOPLERESPONSE']._serialized_end=1235
+  _globals['_UPDATEPERSONREQUEST']._serialized_start=1238
+  _globals['_UPDATEPERSONREQUEST']._serialized_end=1449
+  _globals['_UPDATEPERSONRESPONSE']._serialized_start=1451
+  _globals['_UPDATEPERSONRESPONSE']._serialized_end=1512
+  _globals['_FORGETREQUEST']._serialized_start=1514
+  _globals['_FORGETREQUEST']._serialized_end=1563
+  _globals['_FORGETRESPONSE']._serialized_start=1565
+  _globals['_FORGETRESPONSE']._serialized_end=1581
+  _globals['_EXPORTPERSONREQUEST']._serialized_start=1583
+  _globals['_EXPORTPERSONREQUEST']._serialized_end=1618
+  _globals['_KEPTSAMPLE']._serialized_start=1620
+  _globals['_KEPTSAMPLE']._serialized_end=1698
+  _globals['_SIGHTING']._serialized_start=1700
+  _globals['_SIGHTING']._serialized_end=1761
+  _globals['_EXPORTPERSONRESPONSE']._serialized_start=1764
+  _globals['_EXPORTPERSONRESPONSE']._serialized_end=2166
+  _globals['_EXPORTPERSONRESPONSE_TEMPLATESENTRY']._serialized_start=2118
+  _globals['_EXPORTPERSONRESPONSE_TEMPLATESENTRY']._serialized_end=2166
+  _globals['_FINDING']._serialized_start=2168
+  _globals['_FINDING']._serialized_end=2269
+  _globals['_KEPTCAMERADATA']._serialized_start=2272
+  _globals['_KEPTCAMERADATA']._serialized_end=2461
+  _globals['_KEPTCAMERADATA_TEMPLATESENTRY']._serialized_start=2118
+  _globals['_KEPTCAMERADATA_TEMPLATESENTRY']._serialized_end=2166
+  _globals['_AUDITENTRY']._serialized_start=2463
+  _globals['_AUDITENTRY']._serialized_end=2537
+  _globals['_LISTAUDITREQUEST']._serialized_start=2539
+  _globals['_LISTAUDITREQUEST']._serialized_end=2613
+  _globals['_LISTAUDITRESPONSE']._serialized_start=2615
+  _globals['_LISTAUDITRESPONSE']._serialized_end=2703
+  _globals['_GALLERYSERVICE']._serialized_start=2812
+  _globals['_GALLERYSERVICE']._serialized_end=3397
 # @@protoc_insertion_point(module_scope)

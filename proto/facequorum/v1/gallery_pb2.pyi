@@ -1,5 +1,6 @@
 from facequorum.v1 import committee_pb2 as _committee_pb2
 from facequorum.v1 import face_pb2 as _face_pb2
+from facequorum.v1 import liveness_pb2 as _liveness_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
@@ -34,28 +35,34 @@ class Person(_message.Message):
     def __init__(self, person_id: _Optional[str] = ..., name: _Optional[str] = ..., samples: _Optional[int] = ..., false_alarm_rate: _Optional[float] = ..., consent: _Optional[str] = ..., expires: _Optional[float] = ...) -> None: ...
 
 class Sample(_message.Message):
-    __slots__ = ("face", "photo", "source_digest")
+    __slots__ = ("face", "photo", "source_digest", "face_liveness", "challenge")
     FACE_FIELD_NUMBER: _ClassVar[int]
     PHOTO_FIELD_NUMBER: _ClassVar[int]
     SOURCE_DIGEST_FIELD_NUMBER: _ClassVar[int]
+    FACE_LIVENESS_FIELD_NUMBER: _ClassVar[int]
+    CHALLENGE_FIELD_NUMBER: _ClassVar[int]
     face: _face_pb2.FaceCrop
     photo: _face_pb2.Photo
     source_digest: bytes
-    def __init__(self, face: _Optional[_Union[_face_pb2.FaceCrop, _Mapping]] = ..., photo: _Optional[_Union[_face_pb2.Photo, _Mapping]] = ..., source_digest: _Optional[bytes] = ...) -> None: ...
+    face_liveness: _committee_pb2.Liveness
+    challenge: _liveness_pb2.ChallengeAnswer
+    def __init__(self, face: _Optional[_Union[_face_pb2.FaceCrop, _Mapping]] = ..., photo: _Optional[_Union[_face_pb2.Photo, _Mapping]] = ..., source_digest: _Optional[bytes] = ..., face_liveness: _Optional[_Union[_committee_pb2.Liveness, str]] = ..., challenge: _Optional[_Union[_liveness_pb2.ChallengeAnswer, _Mapping]] = ...) -> None: ...
 
 class EnrollRequest(_message.Message):
-    __slots__ = ("name", "samples", "force", "consent", "expires")
+    __slots__ = ("name", "samples", "force", "consent", "expires", "liveness_mode")
     NAME_FIELD_NUMBER: _ClassVar[int]
     SAMPLES_FIELD_NUMBER: _ClassVar[int]
     FORCE_FIELD_NUMBER: _ClassVar[int]
     CONSENT_FIELD_NUMBER: _ClassVar[int]
     EXPIRES_FIELD_NUMBER: _ClassVar[int]
+    LIVENESS_MODE_FIELD_NUMBER: _ClassVar[int]
     name: str
     samples: _containers.RepeatedCompositeFieldContainer[Sample]
     force: bool
     consent: str
     expires: float
-    def __init__(self, name: _Optional[str] = ..., samples: _Optional[_Iterable[_Union[Sample, _Mapping]]] = ..., force: bool = ..., consent: _Optional[str] = ..., expires: _Optional[float] = ...) -> None: ...
+    liveness_mode: _liveness_pb2.LivenessMode
+    def __init__(self, name: _Optional[str] = ..., samples: _Optional[_Iterable[_Union[Sample, _Mapping]]] = ..., force: bool = ..., consent: _Optional[str] = ..., expires: _Optional[float] = ..., liveness_mode: _Optional[_Union[_liveness_pb2.LivenessMode, str]] = ...) -> None: ...
 
 class SampleResult(_message.Message):
     __slots__ = ("error", "duplicate", "reason", "forceable")

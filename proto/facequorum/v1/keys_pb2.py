@@ -22,9 +22,10 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from facequorum.v1 import liveness_pb2 as facequorum_dot_v1_dot_liveness__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x66\x61\x63\x65quorum/v1/keys.proto\x12\rfacequorum.v1\"W\n\x03Key\x12\x0c\n\x04name\x18\x01 \x01(\t\x12!\n\x04role\x18\x02 \x01(\x0e\x32\x13.facequorum.v1.Role\x12\x0f\n\x07\x63reated\x18\x03 \x01(\x01\x12\x0e\n\x06key_id\x18\x04 \x01(\t\"W\n\x10\x43reateKeyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12!\n\x04role\x18\x02 \x01(\x0e\x32\x13.facequorum.v1.Role\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"C\n\x11\x43reateKeyResponse\x12\x1f\n\x03key\x18\x01 \x01(\x0b\x32\x12.facequorum.v1.Key\x12\r\n\x05token\x18\x02 \x01(\t\"\x11\n\x0fListKeysRequest\"4\n\x10ListKeysResponse\x12 \n\x04keys\x18\x01 \x03(\x0b\x32\x12.facequorum.v1.Key\" \n\x10RevokeKeyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x13\n\x11RevokeKeyResponse*P\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bROLE_DEVICE\x10\x01\x12\x11\n\rROLE_ENROLLER\x10\x02\x12\x0e\n\nROLE_ADMIN\x10\x03\x32\xf9\x01\n\nKeyService\x12N\n\tCreateKey\x12\x1f.facequorum.v1.CreateKeyRequest\x1a .facequorum.v1.CreateKeyResponse\x12K\n\x08ListKeys\x12\x1e.facequorum.v1.ListKeysRequest\x1a\x1f.facequorum.v1.ListKeysResponse\x12N\n\tRevokeKey\x12\x1f.facequorum.v1.RevokeKeyRequest\x1a .facequorum.v1.RevokeKeyResponseBA\n\x11org.facequorum.v1B\tKeysProtoP\x01Z\x1a\x66\x61\x63\x65quorum/v1;facequorumv1\xba\x02\x02\x46Qb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x66\x61\x63\x65quorum/v1/keys.proto\x12\rfacequorum.v1\x1a\x1c\x66\x61\x63\x65quorum/v1/liveness.proto\"\x8b\x01\n\x03Key\x12\x0c\n\x04name\x18\x01 \x01(\t\x12!\n\x04role\x18\x02 \x01(\x0e\x32\x13.facequorum.v1.Role\x12\x0f\n\x07\x63reated\x18\x03 \x01(\x01\x12\x0e\n\x06key_id\x18\x04 \x01(\t\x12\x32\n\rliveness_mode\x18\x05 \x01(\x0e\x32\x1b.facequorum.v1.LivenessMode\"\x8b\x01\n\x10\x43reateKeyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12!\n\x04role\x18\x02 \x01(\x0e\x32\x13.facequorum.v1.Role\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x32\n\rliveness_mode\x18\x04 \x01(\x0e\x32\x1b.facequorum.v1.LivenessMode\"C\n\x11\x43reateKeyResponse\x12\x1f\n\x03key\x18\x01 \x01(\x0b\x32\x12.facequorum.v1.Key\x12\r\n\x05token\x18\x02 \x01(\t\"\x11\n\x0fListKeysRequest\"4\n\x10ListKeysResponse\x12 \n\x04keys\x18\x01 \x03(\x0b\x32\x12.facequorum.v1.Key\"T\n\x10UpdateKeyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x32\n\rliveness_mode\x18\x02 \x01(\x0e\x32\x1b.facequorum.v1.LivenessMode\"4\n\x11UpdateKeyResponse\x12\x1f\n\x03key\x18\x01 \x01(\x0b\x32\x12.facequorum.v1.Key\" \n\x10RevokeKeyRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x13\n\x11RevokeKeyResponse*P\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bROLE_DEVICE\x10\x01\x12\x11\n\rROLE_ENROLLER\x10\x02\x12\x0e\n\nROLE_ADMIN\x10\x03\x32\xc9\x02\n\nKeyService\x12N\n\tCreateKey\x12\x1f.facequorum.v1.CreateKeyRequest\x1a .facequorum.v1.CreateKeyResponse\x12K\n\x08ListKeys\x12\x1e.facequorum.v1.ListKeysRequest\x1a\x1f.facequorum.v1.ListKeysResponse\x12N\n\tUpdateKey\x12\x1f.facequorum.v1.UpdateKeyRequest\x1a .facequorum.v1.UpdateKeyResponse\x12N\n\tRevokeKey\x12\x1f.facequorum.v1.RevokeKeyRequest\x1a .facequorum.v1.RevokeKeyResponseBA\n\x11org.facequorum.v1B\tKeysProtoP\x01Z\x1a\x66\x61\x63\x65quorum/v1;facequorumv1\xba\x02\x02\x46Qb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,22 +33,26 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'facequorum.v1.keys_pb2', _g
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\021org.facequorum.v1B\tKeysProtoP\001Z\032facequorum/v1;facequorumv1\272\002\002FQ'
-  _globals['_ROLE']._serialized_start=418
-  _globals['_ROLE']._serialized_end=498
-  _globals['_KEY']._serialized_start=43
-  _globals['_KEY']._serialized_end=130
-  _globals['_CREATEKEYREQUEST']._serialized_start=132
-  _globals['_CREATEKEYREQUEST']._serialized_end=219
-  _globals['_CREATEKEYRESPONSE']._serialized_start=221
-  _globals['_CREATEKEYRESPONSE']._serialized_end=288
-  _globals['_LISTKEYSREQUEST']._serialized_start=290
-  _globals['_LISTKEYSREQUEST']._serialized_end=307
-  _globals['_LISTKEYSRESPONSE']._serialized_start=309
-  _globals['_LISTKEYSRESPONSE']._serialized_end=361
-  _globals['_REVOKEKEYREQUEST']._serialized_start=363
-  _globals['_REVOKEKEYREQUEST']._serialized_end=395
-  _globals['_REVOKEKEYRESPONSE']._serialized_start=397
-  _globals['_REVOKEKEYRESPONSE']._serialized_end=416
-  _globals['_KEYSERVICE']._serialized_start=501
-  _globals['_KEYSERVICE']._serialized_end=750
+  _globals['_ROLE']._serialized_start=694
+  _globals['_ROLE']._serialized_end=774
+  _globals['_KEY']._serialized_start=74
+  _globals['_KEY']._serialized_end=213
+  _globals['_CREATEKEYREQUEST']._serialized_start=216
+  _globals['_CREATEKEYREQUEST']._serialized_end=355
+  _globals['_CREATEKEYRESPONSE']._serialized_start=357
+  _globals['_CREATEKEYRESPONSE']._serialized_end=424
+  _globals['_LISTKEYSREQUEST']._serialized_start=426
+  _globals['_LISTKEYSREQUEST']._serialized_end=443
+  _globals['_LISTKEYSRESPONSE']._serialized_start=445
+  _globals['_LISTKEYSRESPONSE']._serialized_end=497
+  _globals['_UPDATEKEYREQUEST']._serialized_start=499
+  _globals['_UPDATEKEYREQUEST']._serialized_end=583
+  _globals['_UPDATEKEYRESPONSE']._serialized_start=585
+  _globals['_UPDATEKEYRESPONSE']._serialized_end=637
+  _globals['_REVOKEKEYREQUEST']._serialized_start=639
+  _globals['_REVOKEKEYREQUEST']._serialized_end=671
+  _globals['_REVOKEKEYRESPONSE']._serialized_start=673
+  _globals['_REVOKEKEYRESPONSE']._serialized_end=692
+  _globals['_KEYSERVICE']._serialized_start=777
+  _globals['_KEYSERVICE']._serialized_end=1106
 # @@protoc_insertion_point(module_scope)

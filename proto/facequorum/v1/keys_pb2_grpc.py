@@ -45,6 +45,11 @@ class KeyServiceStub(object):
                 request_serializer=facequorum_dot_v1_dot_keys__pb2.ListKeysRequest.SerializeToString,
                 response_deserializer=facequorum_dot_v1_dot_keys__pb2.ListKeysResponse.FromString,
                 _registered_method=True)
+        self.UpdateKey = channel.unary_unary(
+                '/facequorum.v1.KeyService/UpdateKey',
+                request_serializer=facequorum_dot_v1_dot_keys__pb2.UpdateKeyRequest.SerializeToString,
+                response_deserializer=facequorum_dot_v1_dot_keys__pb2.UpdateKeyResponse.FromString,
+                _registered_method=True)
         self.RevokeKey = channel.unary_unary(
                 '/facequorum.v1.KeyService/RevokeKey',
                 request_serializer=facequorum_dot_v1_dot_keys__pb2.RevokeKeyRequest.SerializeToString,
@@ -70,6 +75,13 @@ class KeyServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def UpdateKey(self, request, context):
+        """Fixes or frees a key's liveness mode.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def RevokeKey(self, request, context):
         """Ends a key at once, and the streams that it has open.
         """
@@ -89,6 +101,11 @@ def add_KeyServiceServicer_to_server(servicer, server):
                     servicer.ListKeys,
                     request_deserializer=facequorum_dot_v1_dot_keys__pb2.ListKeysRequest.FromString,
                     response_serializer=facequorum_dot_v1_dot_keys__pb2.ListKeysResponse.SerializeToString,
+            ),
+            'UpdateKey': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateKey,
+                    request_deserializer=facequorum_dot_v1_dot_keys__pb2.UpdateKeyRequest.FromString,
+                    response_serializer=facequorum_dot_v1_dot_keys__pb2.UpdateKeyResponse.SerializeToString,
             ),
             'RevokeKey': grpc.unary_unary_rpc_method_handler(
                     servicer.RevokeKey,
@@ -151,6 +168,33 @@ class KeyService(object):
             '/facequorum.v1.KeyService/ListKeys',
             facequorum_dot_v1_dot_keys__pb2.ListKeysRequest.SerializeToString,
             facequorum_dot_v1_dot_keys__pb2.ListKeysResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateKey(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/facequorum.v1.KeyService/UpdateKey',
+            facequorum_dot_v1_dot_keys__pb2.UpdateKeyRequest.SerializeToString,
+            facequorum_dot_v1_dot_keys__pb2.UpdateKeyResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -1,5 +1,6 @@
 from facequorum.v1 import committee_pb2 as _committee_pb2
 from facequorum.v1 import face_pb2 as _face_pb2
+from facequorum.v1 import liveness_pb2 as _liveness_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -8,7 +9,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Query(_message.Message):
-    __slots__ = ("faces", "photo", "camera", "claimed_name", "gate", "all_votes", "deciding_rate")
+    __slots__ = ("faces", "photo", "camera", "claimed_name", "gate", "all_votes", "deciding_rate", "liveness_mode", "face_liveness", "challenge")
     FACES_FIELD_NUMBER: _ClassVar[int]
     PHOTO_FIELD_NUMBER: _ClassVar[int]
     CAMERA_FIELD_NUMBER: _ClassVar[int]
@@ -16,6 +17,9 @@ class Query(_message.Message):
     GATE_FIELD_NUMBER: _ClassVar[int]
     ALL_VOTES_FIELD_NUMBER: _ClassVar[int]
     DECIDING_RATE_FIELD_NUMBER: _ClassVar[int]
+    LIVENESS_MODE_FIELD_NUMBER: _ClassVar[int]
+    FACE_LIVENESS_FIELD_NUMBER: _ClassVar[int]
+    CHALLENGE_FIELD_NUMBER: _ClassVar[int]
     faces: _containers.RepeatedCompositeFieldContainer[_face_pb2.FaceCrop]
     photo: _face_pb2.Photo
     camera: str
@@ -23,7 +27,10 @@ class Query(_message.Message):
     gate: _committee_pb2.GateKind
     all_votes: bool
     deciding_rate: float
-    def __init__(self, faces: _Optional[_Iterable[_Union[_face_pb2.FaceCrop, _Mapping]]] = ..., photo: _Optional[_Union[_face_pb2.Photo, _Mapping]] = ..., camera: _Optional[str] = ..., claimed_name: _Optional[str] = ..., gate: _Optional[_Union[_committee_pb2.GateKind, str]] = ..., all_votes: bool = ..., deciding_rate: _Optional[float] = ...) -> None: ...
+    liveness_mode: _liveness_pb2.LivenessMode
+    face_liveness: _containers.RepeatedScalarFieldContainer[_committee_pb2.Liveness]
+    challenge: _liveness_pb2.ChallengeAnswer
+    def __init__(self, faces: _Optional[_Iterable[_Union[_face_pb2.FaceCrop, _Mapping]]] = ..., photo: _Optional[_Union[_face_pb2.Photo, _Mapping]] = ..., camera: _Optional[str] = ..., claimed_name: _Optional[str] = ..., gate: _Optional[_Union[_committee_pb2.GateKind, str]] = ..., all_votes: bool = ..., deciding_rate: _Optional[float] = ..., liveness_mode: _Optional[_Union[_liveness_pb2.LivenessMode, str]] = ..., face_liveness: _Optional[_Iterable[_Union[_committee_pb2.Liveness, str]]] = ..., challenge: _Optional[_Union[_liveness_pb2.ChallengeAnswer, _Mapping]] = ...) -> None: ...
 
 class VoteRequest(_message.Message):
     __slots__ = ("query",)
@@ -153,3 +160,31 @@ class GetDetectorResponse(_message.Message):
     MODEL_FIELD_NUMBER: _ClassVar[int]
     model: bytes
     def __init__(self, model: _Optional[bytes] = ...) -> None: ...
+
+class GetLivenessRequest(_message.Message):
+    __slots__ = ("with_networks",)
+    WITH_NETWORKS_FIELD_NUMBER: _ClassVar[int]
+    with_networks: bool
+    def __init__(self, with_networks: bool = ...) -> None: ...
+
+class GetLivenessResponse(_message.Message):
+    __slots__ = ("key_mode", "version", "networks")
+    KEY_MODE_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    NETWORKS_FIELD_NUMBER: _ClassVar[int]
+    key_mode: _liveness_pb2.LivenessMode
+    version: str
+    networks: _containers.RepeatedCompositeFieldContainer[_liveness_pb2.LivenessNetwork]
+    def __init__(self, key_mode: _Optional[_Union[_liveness_pb2.LivenessMode, str]] = ..., version: _Optional[str] = ..., networks: _Optional[_Iterable[_Union[_liveness_pb2.LivenessNetwork, _Mapping]]] = ...) -> None: ...
+
+class StartChallengeRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class StartChallengeResponse(_message.Message):
+    __slots__ = ("challenge_id", "turns")
+    CHALLENGE_ID_FIELD_NUMBER: _ClassVar[int]
+    TURNS_FIELD_NUMBER: _ClassVar[int]
+    challenge_id: str
+    turns: _containers.RepeatedScalarFieldContainer[_liveness_pb2.Turn]
+    def __init__(self, challenge_id: _Optional[str] = ..., turns: _Optional[_Iterable[_Union[_liveness_pb2.Turn, str]]] = ...) -> None: ...

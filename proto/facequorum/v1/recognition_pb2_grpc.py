@@ -80,6 +80,16 @@ class RecognitionServiceStub(object):
                 request_serializer=facequorum_dot_v1_dot_recognition__pb2.GetDetectorRequest.SerializeToString,
                 response_deserializer=facequorum_dot_v1_dot_recognition__pb2.GetDetectorResponse.FromString,
                 _registered_method=True)
+        self.GetLiveness = channel.unary_unary(
+                '/facequorum.v1.RecognitionService/GetLiveness',
+                request_serializer=facequorum_dot_v1_dot_recognition__pb2.GetLivenessRequest.SerializeToString,
+                response_deserializer=facequorum_dot_v1_dot_recognition__pb2.GetLivenessResponse.FromString,
+                _registered_method=True)
+        self.StartChallenge = channel.unary_unary(
+                '/facequorum.v1.RecognitionService/StartChallenge',
+                request_serializer=facequorum_dot_v1_dot_recognition__pb2.StartChallengeRequest.SerializeToString,
+                response_deserializer=facequorum_dot_v1_dot_recognition__pb2.StartChallengeResponse.FromString,
+                _registered_method=True)
 
 
 class RecognitionServiceServicer(object):
@@ -151,6 +161,20 @@ class RecognitionServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetLiveness(self, request, context):
+        """The caller's fixed liveness mode, and the server's liveness networks, for clients that send aligned faces.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StartChallenge(self, request, context):
+        """Picks turns of the head for someone to make. The same key may answer once, within a minute.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_RecognitionServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -198,6 +222,16 @@ def add_RecognitionServiceServicer_to_server(servicer, server):
                     servicer.GetDetector,
                     request_deserializer=facequorum_dot_v1_dot_recognition__pb2.GetDetectorRequest.FromString,
                     response_serializer=facequorum_dot_v1_dot_recognition__pb2.GetDetectorResponse.SerializeToString,
+            ),
+            'GetLiveness': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetLiveness,
+                    request_deserializer=facequorum_dot_v1_dot_recognition__pb2.GetLivenessRequest.FromString,
+                    response_serializer=facequorum_dot_v1_dot_recognition__pb2.GetLivenessResponse.SerializeToString,
+            ),
+            'StartChallenge': grpc.unary_unary_rpc_method_handler(
+                    servicer.StartChallenge,
+                    request_deserializer=facequorum_dot_v1_dot_recognition__pb2.StartChallengeRequest.FromString,
+                    response_serializer=facequorum_dot_v1_dot_recognition__pb2.StartChallengeResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -444,6 +478,60 @@ class RecognitionService(object):
             '/facequorum.v1.RecognitionService/GetDetector',
             facequorum_dot_v1_dot_recognition__pb2.GetDetectorRequest.SerializeToString,
             facequorum_dot_v1_dot_recognition__pb2.GetDetectorResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetLiveness(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/facequorum.v1.RecognitionService/GetLiveness',
+            facequorum_dot_v1_dot_recognition__pb2.GetLivenessRequest.SerializeToString,
+            facequorum_dot_v1_dot_recognition__pb2.GetLivenessResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StartChallenge(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/facequorum.v1.RecognitionService/StartChallenge',
+            facequorum_dot_v1_dot_recognition__pb2.StartChallengeRequest.SerializeToString,
+            facequorum_dot_v1_dot_recognition__pb2.StartChallengeResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -26,9 +26,10 @@ from facequorum.v1 import calibration_pb2 as facequorum_dot_v1_dot_calibration__
 from facequorum.v1 import committee_pb2 as facequorum_dot_v1_dot_committee__pb2
 from facequorum.v1 import gallery_pb2 as facequorum_dot_v1_dot_gallery__pb2
 from facequorum.v1 import keys_pb2 as facequorum_dot_v1_dot_keys__pb2
+from facequorum.v1 import liveness_pb2 as facequorum_dot_v1_dot_liveness__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x66\x61\x63\x65quorum/v1/status.proto\x12\rfacequorum.v1\x1a\x1f\x66\x61\x63\x65quorum/v1/calibration.proto\x1a\x1d\x66\x61\x63\x65quorum/v1/committee.proto\x1a\x1b\x66\x61\x63\x65quorum/v1/gallery.proto\x1a\x18\x66\x61\x63\x65quorum/v1/keys.proto\"\"\n\x10GetStatusRequest\x12\x0e\n\x06\x63\x61mera\x18\x01 \x01(\t\"$\n\x07Replica\x12\x0b\n\x03pid\x18\x01 \x01(\r\x12\x0c\n\x04node\x18\x02 \x01(\t\"f\n\x0c\x45xpertStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12(\n\x08replicas\x18\x02 \x03(\x0b\x32\x16.facequorum.v1.Replica\x12\r\n\x05trust\x18\x03 \x01(\x02\x12\x0f\n\x07latency\x18\x04 \x01(\x02\"\xda\x01\n\x0e\x43\x61meraFeedback\x12\x0e\n\x06\x63\x61mera\x18\x01 \x01(\t\x12\x10\n\x08key_name\x18\x02 \x01(\t\x12\x0f\n\x07\x61nswers\x18\x03 \x01(\r\x12\x18\n\x10threshold_offset\x18\x04 \x01(\x02\x12\x46\n\rlowered_trust\x18\x05 \x03(\x0b\x32/.facequorum.v1.CameraFeedback.LoweredTrustEntry\x1a\x33\n\x11LoweredTrustEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x02:\x02\x38\x01\"\xf8\x03\n\x11GetStatusResponse\x12\r\n\x05ready\x18\x01 \x01(\x08\x12\x0e\n\x06people\x18\x02 \x01(\r\x12,\n\x07\x65xperts\x18\x03 \x03(\x0b\x32\x1b.facequorum.v1.ExpertStatus\x12\x0f\n\x07version\x18\x04 \x01(\t\x12\x10\n\x08\x64\x65tector\x18\x05 \x01(\t\x12%\n\x04gate\x18\x06 \x01(\x0e\x32\x17.facequorum.v1.GateKind\x12!\n\x19identify_false_alarm_rate\x18\x07 \x01(\x01\x12\x1f\n\x17verify_false_alarm_rate\x18\x08 \x01(\x01\x12\r\n\x05notes\x18\t \x03(\t\x12\x30\n\x0c\x63\x61librations\x18\n \x03(\x0b\x32\x1a.facequorum.v1.Calibration\x12!\n\x04role\x18\x0b \x01(\x0e\x32\x13.facequorum.v1.Role\x12\x10\n\x08key_name\x18\x0c \x01(\t\x12/\n\x08\x66\x65\x65\x64\x62\x61\x63k\x18\r \x03(\x0b\x32\x1d.facequorum.v1.CameraFeedback\x12\x1c\n\x14lowest_measured_rate\x18\x0e \x01(\x01\x12(\n\x08\x66indings\x18\x0f \x03(\x0b\x32\x16.facequorum.v1.Finding\x12\x19\n\x11unreviewed_people\x18\x10 \x01(\r2_\n\rStatusService\x12N\n\tGetStatus\x12\x1f.facequorum.v1.GetStatusRequest\x1a .facequorum.v1.GetStatusResponseBC\n\x11org.facequorum.v1B\x0bStatusProtoP\x01Z\x1a\x66\x61\x63\x65quorum/v1;facequorumv1\xba\x02\x02\x46Qb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x66\x61\x63\x65quorum/v1/status.proto\x12\rfacequorum.v1\x1a\x1f\x66\x61\x63\x65quorum/v1/calibration.proto\x1a\x1d\x66\x61\x63\x65quorum/v1/committee.proto\x1a\x1b\x66\x61\x63\x65quorum/v1/gallery.proto\x1a\x18\x66\x61\x63\x65quorum/v1/keys.proto\x1a\x1c\x66\x61\x63\x65quorum/v1/liveness.proto\"\"\n\x10GetStatusRequest\x12\x0e\n\x06\x63\x61mera\x18\x01 \x01(\t\"$\n\x07Replica\x12\x0b\n\x03pid\x18\x01 \x01(\r\x12\x0c\n\x04node\x18\x02 \x01(\t\"f\n\x0c\x45xpertStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12(\n\x08replicas\x18\x02 \x03(\x0b\x32\x16.facequorum.v1.Replica\x12\r\n\x05trust\x18\x03 \x01(\x02\x12\x0f\n\x07latency\x18\x04 \x01(\x02\"\xda\x01\n\x0e\x43\x61meraFeedback\x12\x0e\n\x06\x63\x61mera\x18\x01 \x01(\t\x12\x10\n\x08key_name\x18\x02 \x01(\t\x12\x0f\n\x07\x61nswers\x18\x03 \x01(\r\x12\x18\n\x10threshold_offset\x18\x04 \x01(\x02\x12\x46\n\rlowered_trust\x18\x05 \x03(\x0b\x32/.facequorum.v1.CameraFeedback.LoweredTrustEntry\x1a\x33\n\x11LoweredTrustEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x02:\x02\x38\x01\"\xc9\x04\n\x11GetStatusResponse\x12\r\n\x05ready\x18\x01 \x01(\x08\x12\x0e\n\x06people\x18\x02 \x01(\r\x12,\n\x07\x65xperts\x18\x03 \x03(\x0b\x32\x1b.facequorum.v1.ExpertStatus\x12\x0f\n\x07version\x18\x04 \x01(\t\x12\x10\n\x08\x64\x65tector\x18\x05 \x01(\t\x12%\n\x04gate\x18\x06 \x01(\x0e\x32\x17.facequorum.v1.GateKind\x12!\n\x19identify_false_alarm_rate\x18\x07 \x01(\x01\x12\x1f\n\x17verify_false_alarm_rate\x18\x08 \x01(\x01\x12\r\n\x05notes\x18\t \x03(\t\x12\x30\n\x0c\x63\x61librations\x18\n \x03(\x0b\x32\x1a.facequorum.v1.Calibration\x12!\n\x04role\x18\x0b \x01(\x0e\x32\x13.facequorum.v1.Role\x12\x10\n\x08key_name\x18\x0c \x01(\t\x12/\n\x08\x66\x65\x65\x64\x62\x61\x63k\x18\r \x03(\x0b\x32\x1d.facequorum.v1.CameraFeedback\x12\x1c\n\x14lowest_measured_rate\x18\x0e \x01(\x01\x12(\n\x08\x66indings\x18\x0f \x03(\x0b\x32\x16.facequorum.v1.Finding\x12\x19\n\x11unreviewed_people\x18\x10 \x01(\r\x12\x17\n\x0fliveness_checks\x18\x11 \x03(\t\x12\x36\n\x11key_liveness_mode\x18\x12 \x01(\x0e\x32\x1b.facequorum.v1.LivenessMode2_\n\rStatusService\x12N\n\tGetStatus\x12\x1f.facequorum.v1.GetStatusRequest\x1a .facequorum.v1.GetStatusResponseBC\n\x11org.facequorum.v1B\x0bStatusProtoP\x01Z\x1a\x66\x61\x63\x65quorum/v1;facequorumv1\xba\x02\x02\x46Qb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,18 +39,18 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._serialized_options = b'\n\021org.facequorum.v1B\013StatusProtoP\001Z\032facequorum/v1;facequorumv1\272\002\002FQ'
   _globals['_CAMERAFEEDBACK_LOWEREDTRUSTENTRY']._loaded_options = None
   _globals['_CAMERAFEEDBACK_LOWEREDTRUSTENTRY']._serialized_options = b'8\001'
-  _globals['_GETSTATUSREQUEST']._serialized_start=164
-  _globals['_GETSTATUSREQUEST']._serialized_end=198
-  _globals['_REPLICA']._serialized_start=200
-  _globals['_REPLICA']._serialized_end=236
-  _globals['_EXPERTSTATUS']._serialized_start=238
-  _globals['_EXPERTSTATUS']._serialized_end=340
-  _globals['_CAMERAFEEDBACK']._serialized_start=343
-  _globals['_CAMERAFEEDBACK']._serialized_end=561
-  _globals['_CAMERAFEEDBACK_LOWEREDTRUSTENTRY']._serialized_start=510
-  _globals['_CAMERAFEEDBACK_LOWEREDTRUSTENTRY']._serialized_end=561
-  _globals['_GETSTATUSRESPONSE']._serialized_start=564
-  _globals['_GETSTATUSRESPONSE']._serialized_end=1068
-  _globals['_STATUSSERVICE']._serialized_start=1070
-  _globals['_STATUSSERVICE']._serialized_end=1165
+  _globals['_GETSTATUSREQUEST']._serialized_start=194
+  _globals['_GETSTATUSREQUEST']._serialized_end=228
+  _globals['_REPLICA']._serialized_start=230
+  _globals['_REPLICA']._serialized_end=266
+  _globals['_EXPERTSTATUS']._serialized_start=268
+  _globals['_EXPERTSTATUS']._serialized_end=370
+  _globals['_CAMERAFEEDBACK']._serialized_start=373
+  _globals['_CAMERAFEEDBACK']._serialized_end=591
+  _globals['_CAMERAFEEDBACK_LOWEREDTRUSTENTRY']._serialized_start=540
+  _globals['_CAMERAFEEDBACK_LOWEREDTRUSTENTRY']._serialized_end=591
+  _globals['_GETSTATUSRESPONSE']._serialized_start=594
+  _globals['_GETSTATUSRESPONSE']._serialized_end=1179
+  _globals['_STATUSSERVICE']._serialized_start=1181
+  _globals['_STATUSSERVICE']._serialized_end=1276
 # @@protoc_insertion_point(module_scope)

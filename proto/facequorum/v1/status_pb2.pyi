@@ -2,6 +2,7 @@ from facequorum.v1 import calibration_pb2 as _calibration_pb2
 from facequorum.v1 import committee_pb2 as _committee_pb2
 from facequorum.v1 import gallery_pb2 as _gallery_pb2
 from facequorum.v1 import keys_pb2 as _keys_pb2
+from facequorum.v1 import liveness_pb2 as _liveness_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -57,7 +58,7 @@ class CameraFeedback(_message.Message):
     def __init__(self, camera: _Optional[str] = ..., key_name: _Optional[str] = ..., answers: _Optional[int] = ..., threshold_offset: _Optional[float] = ..., lowered_trust: _Optional[_Mapping[str, float]] = ...) -> None: ...
 
 class GetStatusResponse(_message.Message):
-    __slots__ = ("ready", "people", "experts", "version", "detector", "gate", "identify_false_alarm_rate", "verify_false_alarm_rate", "notes", "calibrations", "role", "key_name", "feedback", "lowest_measured_rate", "findings", "unreviewed_people")
+    __slots__ = ("ready", "people", "experts", "version", "detector", "gate", "identify_false_alarm_rate", "verify_false_alarm_rate", "notes", "calibrations", "role", "key_name", "feedback", "lowest_measured_rate", "findings", "unreviewed_people", "liveness_checks", "key_liveness_mode")
     READY_FIELD_NUMBER: _ClassVar[int]
     PEOPLE_FIELD_NUMBER: _ClassVar[int]
     EXPERTS_FIELD_NUMBER: _ClassVar[int]
@@ -74,6 +75,8 @@ class GetStatusResponse(_message.Message):
     LOWEST_MEASURED_RATE_FIELD_NUMBER: _ClassVar[int]
     FINDINGS_FIELD_NUMBER: _ClassVar[int]
     UNREVIEWED_PEOPLE_FIELD_NUMBER: _ClassVar[int]
+    LIVENESS_CHECKS_FIELD_NUMBER: _ClassVar[int]
+    KEY_LIVENESS_MODE_FIELD_NUMBER: _ClassVar[int]
     ready: bool
     people: int
     experts: _containers.RepeatedCompositeFieldContainer[ExpertStatus]
@@ -90,4 +93,6 @@ class GetStatusResponse(_message.Message):
     lowest_measured_rate: float
     findings: _containers.RepeatedCompositeFieldContainer[_gallery_pb2.Finding]
     unreviewed_people: int
-    def __init__(self, ready: bool = ..., people: _Optional[int] = ..., experts: _Optional[_Iterable[_Union[ExpertStatus, _Mapping]]] = ..., version: _Optional[str] = ..., detector: _Optional[str] = ..., gate: _Optional[_Union[_committee_pb2.GateKind, str]] = ..., identify_false_alarm_rate: _Optional[float] = ..., verify_false_alarm_rate: _Optional[float] = ..., notes: _Optional[_Iterable[str]] = ..., calibrations: _Optional[_Iterable[_Union[_calibration_pb2.Calibration, _Mapping]]] = ..., role: _Optional[_Union[_keys_pb2.Role, str]] = ..., key_name: _Optional[str] = ..., feedback: _Optional[_Iterable[_Union[CameraFeedback, _Mapping]]] = ..., lowest_measured_rate: _Optional[float] = ..., findings: _Optional[_Iterable[_Union[_gallery_pb2.Finding, _Mapping]]] = ..., unreviewed_people: _Optional[int] = ...) -> None: ...
+    liveness_checks: _containers.RepeatedScalarFieldContainer[str]
+    key_liveness_mode: _liveness_pb2.LivenessMode
+    def __init__(self, ready: bool = ..., people: _Optional[int] = ..., experts: _Optional[_Iterable[_Union[ExpertStatus, _Mapping]]] = ..., version: _Optional[str] = ..., detector: _Optional[str] = ..., gate: _Optional[_Union[_committee_pb2.GateKind, str]] = ..., identify_false_alarm_rate: _Optional[float] = ..., verify_false_alarm_rate: _Optional[float] = ..., notes: _Optional[_Iterable[str]] = ..., calibrations: _Optional[_Iterable[_Union[_calibration_pb2.Calibration, _Mapping]]] = ..., role: _Optional[_Union[_keys_pb2.Role, str]] = ..., key_name: _Optional[str] = ..., feedback: _Optional[_Iterable[_Union[CameraFeedback, _Mapping]]] = ..., lowest_measured_rate: _Optional[float] = ..., findings: _Optional[_Iterable[_Union[_gallery_pb2.Finding, _Mapping]]] = ..., unreviewed_people: _Optional[int] = ..., liveness_checks: _Optional[_Iterable[str]] = ..., key_liveness_mode: _Optional[_Union[_liveness_pb2.LivenessMode, str]] = ...) -> None: ...

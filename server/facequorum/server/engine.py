@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from facequorum.experts import Background, ExpertSpec
-from facequorum.vision import Array
+from facequorum.vision import Array, Portrait
 
 from .calibration import Calibrations
 from .errors import ServiceError
 from .recognition import templates
+from .recognition.comparison import compare
 from .recognition.decisions import DecisionLog
 from .recognition.editing import Details, update_person
 from .recognition.enrolment import Enroller, Enrolment
@@ -103,6 +104,10 @@ class Engine:
         self.decisions.flush()
         self.feedback_cache.record(record, truth, caller or "")
         return record.camera
+
+    def cross_scores(self, faces: Sequence[Portrait]) -> Array:
+        """Each face against each, on the scale of verification."""
+        return compare(self.gallery.snapshot.index, self.fusion, self._background, faces).scores
 
     def trust(self, camera: str, caller: str = "") -> dict[str, float]:
         return self.feedback_cache.trust(self.feedback_cache.scope(camera, caller), self.experts)

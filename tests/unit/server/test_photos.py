@@ -10,6 +10,7 @@ from PIL import Image
 
 from facequorum import vision
 from facequorum.server.gateway import parsing, photos
+from facequorum.server.models.provider import ModelProvider
 from facequorum.v1 import calibration_pb2, gallery_pb2
 from facequorum.v1.recognition_pb2 import Query
 from facequorum.vision.pictures import pixels_to_decode
@@ -44,12 +45,17 @@ def budget(monkeypatch):
     return budget
 
 
-def test_one_keys_large_photos_wait_for_the_budget_and_another_key_does_not(budget, orl):
+@pytest.fixture
+def reader(no_models):
+    return lambda key_id: parsing.Reader(ModelProvider(no_models), None, key_id, 0)
+
+
+def test_one_keys_large_photos_wait_for_the_budget_and_another_key_does_not(budget, reader, orl):
     async def run():
         with budget.holding(1):
             large = Query(photo={"data": blank("LA", "PNG")})
-            waiting = [asyncio.create_task(parsing.prepare_query(large, SPOTTER, "greedy")) for _ in range(2)]
-            read, _ = await parsing.prepare_query(Query(photo={"data": orl["s5"][0].read_bytes()}), SPOTTER, "other")
+            waiting = [asyncio.create_task(reader("greedy").prepare_query(large)) for _ in range(2)]
+            read, _ = await reader("other").prepare_query(Query(photo={"data": orl["s5"][0].read_bytes()}))
             assert len(read().probes) == 1
             assert not (await asyncio.wait(waiting, timeout=0.5))[0]
         return await asyncio.gather(*waiting)
@@ -59,7 +65,7 @@ def test_one_keys_large_photos_wait_for_the_budget_and_another_key_does_not(budg
         assert [read().probes for read, _ in prepared] == [[], []]
 
 
-def test_enrolment_and_calibration_share_the_budget(budget, monkeypatch):
+def test_enrolment_and_calibration_share_the_budget(budget, reader, monkeypatch):
     load, lock, open_together = vision.load, threading.Lock(), []
 
     def load_alone(data):
@@ -71,6 +77,6 @@ def test_enrolment_and_calibration_share_the_budget(budget, monkeypatch):
     monkeypatch.setattr(vision, "load", load_alone)
     photo = {"data": blank("LA", "PNG"), "cropped": True}
     with ThreadPoolExecutor(2) as threads:
-        enrolling = threads.submit(parsing.read_sample, gallery_pb2.Sample(photo=photo), SPOTTER)
+        enrolling = threads.submit(reader("").sample, gallery_pb2.Sample(photo=photo), 0)
         calibrating = threads.submit(photos.faces_in, calibration_pb2.Footage(photo=photo).photo, SPOTTER)
     assert (enrolling.exception().code, calibrating.result(), open_together) == ("NO_FACE", [], [False, False])

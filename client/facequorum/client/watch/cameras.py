@@ -4,6 +4,7 @@ import hashlib
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import get_args
 
 from facequorum.committee.track import VISIT_RATE
 from facequorum.common.errors import Code
@@ -12,6 +13,7 @@ from facequorum.vision.tracks import EVERYWHERE, SMALLEST_FACE, Zone
 from facequorum.vision.video import Source
 
 from ..errors import error_for
+from ..liveness import LivenessMode
 
 _NAME = r"[^\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]{1,200}"
 
@@ -34,6 +36,8 @@ class Camera:
     """A video file to write, with boxes and names."""
     certificate: str | Path | None = None
     """For rtsps:// and https://: a PEM file with the camera's own certificate, or its authority's."""
+    liveness: LivenessMode | None = None
+    """By default, the mode that an admin has fixed for the key, or else "refuse"."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", self.name or self.video.label)
@@ -51,6 +55,7 @@ class Camera:
             "false_alarm_rate must be a number from 1e-9 to 0.5": _within(self.false_alarm_rate, 1e-9, 0.5),
             "draw must be a file's path": isinstance(self.draw, str | Path | None),
             "certificate must be a file's path": isinstance(self.certificate, str | Path | None),
+            "liveness must be off, report, refuse or require": self.liveness in (None, *get_args(LivenessMode)),
         }
         if broken := next((rule for rule, holds in rules.items() if not holds), None):
             raise error_for(Code.INVALID_REQUEST, f"Camera {self.name!r}: {broken}.")

@@ -21,3 +21,4 @@ class Event:
     arrived: float
     """When the face was first seen, on the same clock as `time`."""
     liveness: str = "not_checked"
+    """live, spoof, unsure or not_checked."""

@@ -13,6 +13,7 @@ from facequorum.vision.live import LiveFeed
 from facequorum.vision.tracks import FRAME_SECONDS, Sighting, Tracker
 
 from ..errors import Unavailable, error_for
+from ..liveness import OFF
 from .cameras import Camera
 from .events import Event
 from .recording import Labels, Recording
@@ -21,6 +22,8 @@ from .visits import RETRY_SECONDS, STALE_SECONDS, VisitTracker
 from .votes import Connection, VoteStream
 
 log = logging.getLogger(__name__)
+
+_UNCHECKED = "Liveness is not checked until the server has its liveness networks, so a printed photo gets a name."
 
 
 class CameraLoop:
@@ -42,10 +45,13 @@ class CameraLoop:
                 self._run_live(tracker, stop, online) if self._live else self._run_file(tracker, stop)
 
     def _tracker(self, stop: threading.Event) -> Tracker | None:
-        """The detector comes from the server. A live camera waits for it, as the server may start later."""
+        """The detector and the liveness networks come from the server. A live camera waits for it to start."""
         warned = False
         while not stop.is_set():
             try:
+                liveness = self._stream.liveness(self._camera.liveness)
+                if liveness is not OFF and not liveness.checker.names:
+                    log.warning("%s: %s", self._camera.name, _UNCHECKED)
                 return Tracker(self._stream.detector(), self._camera.zone, self._camera.smallest_face)
             except Unavailable as error:
                 if not self._live:
@@ -64,7 +70,7 @@ class CameraLoop:
                 if stop.is_set():
                     break
                 if (sightings := tracker.update(frame)) is not None:
-                    self._visit_tracker.step(now := frame.time, shown := sightings, tracker.pace)
+                    self._visit_tracker.step(now := frame.time, shown := sightings, tracker.pace, frame)
                 if self._recording:
                     self._recording.write(frame.time, frame.picture(), self._labels(shown))
         except PictureError as error:
@@ -100,7 +106,7 @@ class CameraLoop:
                 self.frame_age = time.monotonic() - now
                 if deciding.done():
                     deciding.result()
-                    deciding = decider.submit(self._visit_tracker.step, now, sightings, tracker.pace)
+                    deciding = decider.submit(self._visit_tracker.step, now, sightings, tracker.pace, frame)
                 if recorder and frame:
                     recorder.put((now, frame.picture(), self._labels(sightings)))
             deciding.result()

@@ -10,11 +10,15 @@ import grpc
 
 from facequorum import vision
 from facequorum.committee import GatingNetwork
+from facequorum.committee.liveness import on_the_wire
 from facequorum.common.errors import Code
-from facequorum.v1 import committee_pb2, recognition_pb2
+from facequorum.v1 import committee_pb2, liveness_pb2, recognition_pb2
+from facequorum.vision.liveness import Liveness
 
 from ..errors import error_for
-from ..operations import Operations, face_crop
+from ..finder import face_crop
+from ..liveness import LivenessMode, LivenessPolicy
+from ..operations import Operations
 from ..results import Decision
 from ..steps import Steps
 from ..wire import Wire
@@ -37,20 +41,29 @@ class VoteStream:
 
     def __init__(self, connection: Connection, camera: str, timeout: float) -> None:
         self._wire, self._operations, self._perform = connection.wire, connection.operations, connection.perform
-        self._camera, self._timeout = camera, timeout
+        self._camera, self._timeout, self._patience = camera, timeout, connection.timeout
         self._call: Any = None
         self._requests = queue.SimpleQueue[Any]()
 
     def detector(self) -> vision.Detector:
         return self._perform(self._operations.detector(), self._timeout)
 
-    def vote(self, faces: Sequence[vision.Face], rate: float) -> tuple[recognition_pb2.VoteResponse, GatingNetwork]:
+    def liveness(self, mode: LivenessMode | None) -> LivenessPolicy:
+        """Fetching the networks has the client's whole timeout, as they take a while on a slow link."""
+        self._perform(self._operations.liveness.refresh(), self._timeout)
+        return self._perform(self._operations.liveness.policy(mode, default="refuse"), self._patience)
+
+    def vote(
+        self, faces: Sequence[tuple[vision.Face, Liveness]], rate: float, mode: liveness_pb2.LivenessMode
+    ) -> tuple[recognition_pb2.VoteResponse, GatingNetwork]:
         if self._call is None or self._call.done():
             self.close()
             self._requests = queue.SimpleQueue()
             self._call = self._wire.stream_votes(iter(self._requests.get, None))
         query = recognition_pb2.Query(
-            faces=[face_crop(face, lossless=False) for face in faces],
+            faces=[face_crop(face, lossless=False) for face, _ in faces],
+            face_liveness=[on_the_wire(answer) for _, answer in faces],
+            liveness_mode=mode,
             camera=self._camera,
             deciding_rate=max(rate, 1e-9),
         )

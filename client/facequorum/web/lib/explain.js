@@ -2,13 +2,14 @@
 
 import { session } from "./api.js";
 import { bar, h, icon, percent, table } from "./dom.js";
-import { verdict } from "./recognition.js";
+import { LIVENESS, verdict } from "./recognition.js";
 
 const nameOf = ({ name, personId }) => name || (personId && !session.isAdmin ? "Withheld" : "Someone forgotten");
 
 export function headline(decision, verifying) {
   const { title, text, tone } = verdict(decision, verifying);
-  return h(`.verdict.${tone}`, h(".badge", icon(tone)), h("", h("h2", h("bdi", title)), h("p", text)));
+  const words = h("", h("h2", h("bdi", title)), h("p", text), h("small.liveness", LIVENESS[decision.liveness]));
+  return h(`.verdict.${tone}`, h(".badge", icon(tone)), words);
 }
 
 export function margin({ candidates: [best], threshold }) {

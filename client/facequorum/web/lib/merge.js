@@ -2,6 +2,7 @@
 
 const SHOWN = 5;
 const CLEAR_LEAD = 0.3;
+const UNSET = "LIVENESS_UNSPECIFIED";
 
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
@@ -31,7 +32,7 @@ function decideOne(poll, terms, gate) {
     candidates: [],
     threshold: -Math.log10(terms.falseAlarmRate),
     votes: [],
-    liveness: "LIVENESS_NOT_CHECKED",
+    liveness: (poll.liveness ?? UNSET) === UNSET ? "LIVENESS_NOT_CHECKED" : poll.liveness,
     missingExperts: terms.missingExperts,
     extrapolated: terms.falseAlarmRate < terms.lowestMeasuredRate,
   };

@@ -40,6 +40,15 @@ const VERDICTS = {
   REASON_TOO_BLURRED: ["Too blurred", "Hold still, or wipe the lens."],
   REASON_UNCLEAR: ["Face unclear", "It is turned away or hidden."],
   REASON_NO_QUORUM: ["No quorum", "Too few experts answered. Try again in a moment."],
+  REASON_SPOOF: ["Looks like a photo", "A picture of a face gets no name. The person must be at the camera."],
+  REASON_NOT_LIVE: ["Not shown to be live", "Only a live face gets a name here. Move closer, and add light."],
+};
+
+export const LIVENESS = {
+  LIVENESS_LIVE: "Liveness: live",
+  LIVENESS_SPOOF: "Liveness: spoof",
+  LIVENESS_UNSURE: "Liveness: unsure",
+  LIVENESS_NOT_CHECKED: "Liveness not checked",
 };
 
 /** A headline, a sentence, and "yes", "no" or "maybe". */
@@ -52,5 +61,5 @@ export function verdict({ person, reason, candidates }, verifying) {
     return { title: "Not verified", text, tone: "no" };
   }
   const [title, text] = VERDICTS[reason] ?? ["No name", ""];
-  return { title, text, tone: reason === "REASON_UNKNOWN" ? "no" : "maybe" };
+  return { title, text, tone: ["REASON_UNKNOWN", "REASON_SPOOF"].includes(reason) ? "no" : "maybe" };
 }

@@ -6,6 +6,7 @@ import { fill, form, h, heading, submit } from "../lib/dom.js";
 import { explain, headline } from "../lib/explain.js";
 import { feedback } from "../lib/feedback.js";
 import { personField } from "../lib/fields.js";
+import { answerChallenge, cameraMode, REQUIRE } from "../lib/liveness.js";
 import { ADVICE, recognise } from "../lib/recognition.js";
 
 export default function checkIn(signal) {
@@ -26,11 +27,15 @@ export default function checkIn(signal) {
   async function check() {
     fill(result);
     const claim = verifying.checked ? claimed.input.value : undefined;
-    const decision = await camera.untilGood(async (photo) => {
-      const [face] = await recognise({ photo, camera: session.status.keyName || "console", claimedName: claim });
+    const livenessMode = await cameraMode();
+    const asking = { camera: session.status.keyName || "console", claimedName: claim, livenessMode };
+    const atOnce = async (photo) => {
+      const [face] = await recognise({ photo, ...asking });
       if (!face || ADVICE[face.reason]) throw new Refusal(face?.reason ?? "NO_FACE");
       return face;
-    });
+    };
+    const afterTurns = async () => (await recognise({ ...(await answerChallenge(camera)), ...asking }))[0];
+    const decision = await (livenessMode === REQUIRE ? afterTurns() : camera.untilGood(atOnce));
     fill(
       result,
       headline(decision, verifying.checked),
@@ -41,9 +46,16 @@ export default function checkIn(signal) {
   }
 
   const controls = form(check, modes, claimed.element, submit("Check in", "primary.large"));
-  const warning = h("small", "Liveness is not checked: a photo of someone gets the same answer.");
   return [
     heading("Check in", "Look at the camera, and the committee votes on who you are."),
-    h(".live", camera.element, h(".stack", result, controls, warning)),
+    h(".live", camera.element, h(".stack", result, controls, h("small", livenessNote(session.status)))),
   ];
+}
+
+function livenessNote({ keyLivenessMode: mode, livenessChecks }) {
+  if (mode === REQUIRE) return "You will be asked to turn your head, about halfway to each shoulder.";
+  if (mode === "LIVENESS_MODE_OFF" || !livenessChecks.length) {
+    return "Liveness is not checked: a photo of someone gets the same answer.";
+  }
+  return mode === "LIVENESS_MODE_REPORT" ? "Liveness is only reported: a photo of someone gets their name." : "";
 }

@@ -4,7 +4,7 @@ import { call, imageUrl } from "../lib/api.js";
 import { button, cameraName, complain, dialog, empty, every, field, fill, h, heading, icon, when } from "../lib/dom.js";
 import { explain, headline, margin } from "../lib/explain.js";
 import { feedback } from "../lib/feedback.js";
-import { verdict } from "../lib/recognition.js";
+import { LIVENESS, verdict } from "../lib/recognition.js";
 
 const MOST_ROWS = 500;
 
@@ -73,6 +73,7 @@ function row({ decision, time, camera, verification, reviewed, trueName, picture
     h("bdi", cameraName(camera)),
     ` · ${when(time)}`,
     best && [" · ", nearest, margin(decision)],
+    decision.liveness !== "LIVENESS_NOT_CHECKED" && ` · ${LIVENESS[decision.liveness]}`,
   );
   const open = () =>
     dialog(`${cameraName(camera)}, ${when(time)}`, () => [headline(decision, verification), explain(decision)]);

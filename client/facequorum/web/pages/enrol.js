@@ -17,10 +17,11 @@ import {
   submit,
 } from "../lib/dom.js";
 import { expiryField, nameInput } from "../lib/fields.js";
+import { answerChallenge, cameraMode, POSE_SECONDS, REQUIRE, TURNS } from "../lib/liveness.js";
 import { ADVICE } from "../lib/recognition.js";
 
-const POSES = ["Look straight at the camera", "Turn a little to your left", "Turn a little to your right", "Smile"];
-const POSE_SECONDS = 2;
+const POSES = [TURNS.TURN_FRONT, "Turn a little to your left", "Turn a little to your right", "Smile"];
+const CHALLENGE = ["Turn your head as you are told"];
 
 /** Nobody can force an enrolment at the camera, so the message's last sentence, which says who may, is left out. */
 function refusal({ error, reason, forceable }, name) {
@@ -55,7 +56,7 @@ export default function enrol(signal) {
     const known = await isEnrolled(name);
     const text = `Add these photos to ${name}? If this is someone else, cancel and choose another name.`;
     if (known && !(await confirmation("That name is enrolled", text, "Add photos", "primary"))) return;
-    await guide(name, known ? {} : details, 0);
+    await guide(name, known ? {} : details, await cameraMode(), 0);
   }
 
   /** A key that may not list people can still tell whether a name is taken, by verifying it. */
@@ -66,31 +67,40 @@ export default function enrol(signal) {
       return call("Recognition/Vote", { query }).then(() => true, unless);
     });
 
-  /** Each photo is enrolled as it is taken, so a failure loses none of the earlier ones. */
-  async function guide(name, details, from) {
+  /**
+   * Each photo is enrolled as it is taken, so a failure loses none of the earlier ones. Under `require` there is one:
+   * the first of a challenge.
+   */
+  async function guide(name, details, livenessMode, from) {
+    const poses = livenessMode === REQUIRE ? CHALLENGE : POSES;
     let done = from;
     const steps = () => {
       const state = (index) => (index < done ? "done" : index === done ? "now" : "");
       return h(
         "ol.steps.card",
-        POSES.map((pose, index) => h(`li.${state(index)}`, h(".badge", icon("yes")), pose)),
+        poses.map((pose, index) => h(`li.${state(index)}`, h(".badge", icon("yes")), pose)),
       );
     };
+    const send = async (sample) => {
+      const request = { name, samples: [sample], livenessMode, ...(done ? {} : details) };
+      const [result] = (await call("Gallery/Enroll", request)).results;
+      if (result.error) throw refusal(result, name);
+    };
     try {
-      for (; done < POSES.length; done++) {
+      for (; done < poses.length; done++) {
         fill(panel, steps());
-        camera.say(POSES[done]);
-        await sleep(POSE_SECONDS);
-        await camera.untilGood(async (photo) => {
-          const request = { name, samples: [{ photo }], ...(done ? {} : details) };
-          const [result] = (await call("Gallery/Enroll", request)).results;
-          if (result.error) throw refusal(result, name);
-        });
+        if (poses === CHALLENGE) {
+          await send(await answerChallenge(camera));
+        } else {
+          camera.say(poses[done]);
+          await sleep(POSE_SECONDS);
+          await camera.untilGood((photo) => send({ photo }));
+        }
       }
       finish(name, done);
     } catch (error) {
       const leave = done ? button("Finish now", () => finish(name, done)) : button("Cancel", ask);
-      const again = button("Try again", () => guide(name, details, done), "primary");
+      const again = button("Try again", () => guide(name, details, livenessMode, done), "primary");
       fill(panel, h("p.error", { role: "alert" }, error.message), actions(leave, again), steps());
       again.focus();
     }
@@ -106,5 +116,5 @@ export default function enrol(signal) {
     next.focus();
   }
 
-  return [heading("Enrol", "Four quick photos, with guidance."), h(".live", camera.element, ask())];
+  return [heading("Enrol", "A few quick photos, with guidance."), h(".live", camera.element, ask())];
 }

@@ -21,15 +21,33 @@ import {
 import { nameInput } from "../lib/fields.js";
 
 export const ROLES = { ROLE_DEVICE: "Check in", ROLE_ENROLLER: "Check in and enrol", ROLE_ADMIN: "Everything" };
+const MODES = {
+  LIVENESS_MODE_UNSPECIFIED: "Not fixed",
+  LIVENESS_MODE_OFF: "Off",
+  LIVENESS_MODE_REPORT: "Report",
+  LIVENESS_MODE_REFUSE: "Refuse",
+  LIVENESS_MODE_REQUIRE: "Require",
+};
+
+const modeSelect = (chosen, properties = {}) =>
+  h(
+    "select",
+    properties,
+    Object.entries(MODES).map(([value, text]) => h("option", { value, selected: value === chosen }, text)),
+  );
 
 export default async function keys() {
   const list = h("");
 
   async function refresh() {
     const { keys } = await call("Key/ListKeys");
-    const rows = keys.map(({ name, role, created }) => [
+    const rows = keys.map(({ name, role, created, livenessMode }) => [
       h("bdi", name),
       ROLES[role],
+      modeSelect(livenessMode, {
+        "aria-label": `Liveness of ${name}`,
+        onchange: ({ target }) => fix(name, target.value).catch((error) => (complain(error), refresh())),
+      }),
       when(created),
       button("Revoke…", () => revoke(name), "warning"),
     ]);
@@ -38,7 +56,12 @@ export default async function keys() {
       "No keys yet",
       h("p", "Give each phone and camera a key of its own, so that you can shut out one alone."),
     );
-    fill(list, keys.length ? h(".card.keys", table(["Name", "May", "Made", ""], rows)) : none);
+    fill(list, keys.length ? h(".card.keys", table(["Name", "May", "Liveness", "Made", ""], rows)) : none);
+  }
+
+  async function fix(name, livenessMode) {
+    await call("Key/UpdateKey", { name, livenessMode });
+    toast(`${name} is changed.`);
   }
 
   async function revoke(name) {
@@ -66,14 +89,17 @@ function keyForm(roles, placeholder, label, show) {
     "select",
     roles.map((value) => h("option", { value }, ROLES[value])),
   );
+  const mode = modeSelect();
+  const hint = "Refuse, the default, gives a photo no name. With Require, a phone asks for turns of the head.";
   const body = h(".stack");
   const create = async () => {
-    const { token } = await call("Key/CreateKey", { name: name.value, role: role.value });
+    const { token } = await call("Key/CreateKey", { name: name.value, role: role.value, livenessMode: mode.value });
     fill(body, await show(token))
       .querySelector("button")
       .focus({ preventScroll: true });
   };
-  return fill(body, form(create, field("Name", name), field("It may", role), actions(submit(label))));
+  const fields = [field("Name", name), field("It may", role), field("Liveness", mode, hint)];
+  return fill(body, form(create, fields, actions(submit(label))));
 }
 
 export function copyButton(label, text) {

@@ -19,6 +19,7 @@ export default async function tryPhoto(signal) {
     [...names].map((name) => h("option", { value: name }, cameraName(name))),
   );
   const cropped = h("input", { type: "checkbox" });
+  const liveness = h("input", { type: "checkbox" });
   const hint = status.people
     ? "Trying a photo does not enrol it."
     : ["Nobody is enrolled yet, so first ", h("a", { href: "#people" }, "add someone"), "."];
@@ -34,6 +35,7 @@ export default async function tryPhoto(signal) {
       photo: { ...(await photo(file)), cropped: cropped.checked },
       camera: camera.value,
       allVotes: true,
+      livenessMode: liveness.checked ? "LIVENESS_MODE_REPORT" : "LIVENESS_MODE_OFF",
     });
     const view = await query()
       .then(recognise)
@@ -84,7 +86,7 @@ export default async function tryPhoto(signal) {
     return h(".trial", picture, detail);
   }
 
-  camera.onchange = cropped.onchange = () => ask();
+  camera.onchange = cropped.onchange = liveness.onchange = () => ask();
   acceptDrops(signal, ask);
   addEventListener(
     "paste",
@@ -97,7 +99,12 @@ export default async function tryPhoto(signal) {
       "See how each expert votes, and how near the threshold it comes.",
       picker("Choose a photo", ask, {}, "primary"),
     ),
-    h(".toolbar", field("As seen by", camera), h("label.check", cropped, "Already cropped")),
+    h(
+      ".toolbar",
+      field("As seen by", camera),
+      h("label.check", cropped, "Already cropped"),
+      h("label.check", liveness, "Check liveness"),
+    ),
     stage,
   ];
 }

@@ -111,7 +111,7 @@ def serve(settings: Settings, on_ready: Callable[[str, str], None]) -> None:
             stack.enter_context(monitor.serving(settings.monitor_listen))
         models = ModelProvider(settings.models)
         experts = specs(settings.background, models.models.embedder)
-        awaited = PRETRAINED_EXPERTS if models.models.is_awaited else ()
+        awaited = PRETRAINED_EXPERTS if models.models.is_awaited and not models.models.embedder else ()
         names = [*experts, *awaited]
         scaler = Scaler(Scaling.parse(settings.replicas, names, settings.shrink_after), names)
         if settings.database:
@@ -161,8 +161,8 @@ async def _run(settings: Settings, parts: _Parts, on_ready: Callable[[str, str],
     )
     console = ConsoleService(engine, access, endpoint, recent_faces)
     services: list[Any] = [
-        RecognitionService(engine, batcher, models, recent_faces),
-        GalleryService(engine, models),
+        RecognitionService(engine, batcher, models, recent_faces, access),
+        GalleryService(engine, models, access),
         CalibrationService(engine, models),
         KeyService(access),
         console,

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 from more_itertools import map_reduce
-from scipy import stats
 from sklearn.metrics import average_precision_score, roc_curve
 
 from facequorum.vision import Array
 
+from .intervals import RESAMPLES, interval, rate_interval
+from .liveness import liveness_figures
 from .runner import Run
 from .scorers import ProbeResult, SystemResult
 
 OPEN_SET_RATE = 0.01
 PARTIAL_AREA = 0.2
-RESAMPLES = 1000
 _LOWEST = -1e6
 GROUPS_TITLE = "The committee by group: percent, 95% interval and count."
 COLUMNS = {
@@ -28,6 +28,7 @@ COLUMNS = {
     "pauc": "pAUC(20%)",
     "aupr": "AUPR",
 }
+LIVENESS_COLUMNS = {"apcer": "APCER", "bpcer": "BPCER", "prints_named": "Prints named", "live_named": "Live named"}
 
 
 class Outcomes:
@@ -107,7 +108,7 @@ class Outcomes:
         intervals = {}
         for key, rate in self.identification().items():
             if rate is not None:
-                intervals[key] = _interval(rate, values[key], self.people[self._counted(key)])
+                intervals[key] = interval(rate, values[key], self.people[self._counted(key)])
         return {"intervals": intervals, "bootstrap_intervals": bootstrap}
 
     def false_accepts(self, rate: float) -> dict[str, Any]:
@@ -117,47 +118,21 @@ class Outcomes:
         if (share := _mean(accepted)) is None:
             return {"false_accepts": None}
         people = np.repeat(self.people, [len(opinion.false_claims) for opinion in self.opinions])
-        claimant = np.unique(people, return_inverse=True)[1]
-        hits, claims = np.bincount(claimant, accepted), np.bincount(claimant)
-        draws = np.random.default_rng(0).integers(len(claims), size=(RESAMPLES, len(claims)))
         return {
             "false_accepts": share,
             "counts": {"false_accepts": [int(accepted.sum()), len(accepted)]},
-            "intervals": {"false_accepts": _interval(share, hits[draws].sum(1) / claims[draws].sum(1), people)},
+            "intervals": {"false_accepts": rate_interval(accepted, people)},
         }
 
     def _counted(self, key: str) -> Array:
         return ~self.probe if key == "strangers_named" else self.probe
 
 
-def _interval(rate: float, resampled: Sequence[float], people: Array) -> list[float]:
-    low, high = _exact_interval(rate, _effective_size(rate, resampled, people))
-    return [min(low, float(np.quantile(resampled, 0.025))), max(high, float(np.quantile(resampled, 0.975)))]
-
-
-def _effective_size(rate: float, resampled: Sequence[float], people: Array) -> float:
-    """How many independent trials the photos of `people` are worth: at least one a person, and at most one a photo.
-
-    It is the number for which a binomial rate would vary as the resampled one does. Where
-    that did not vary, nothing shows that one person's photos are independent, so each person counts once.
-    """
-    count, variance = len(set(people)), float(np.var(resampled))
-    if variance < 1e-12 or count < 2:
-        return count
-    few_people = (stats.t.ppf(0.975, len(people) - 1) / stats.t.ppf(0.975, count - 1)) ** 2
-    return float(np.clip(rate * (1 - rate) / variance * few_people, count, len(people)))
-
-
-def _exact_interval(rate: float, trials: float) -> tuple[float, float]:
-    """Clopper and Pearson's, at 95%."""
-    hits, misses = rate * trials, (1 - rate) * trials
-    low = stats.beta.ppf(0.025, hits, misses + 1) if hits else 0
-    high = stats.beta.ppf(0.975, hits + 1, misses) if misses else 1
-    return float(low), float(high)
-
-
 def summarise(run: Run) -> dict[str, Any]:
     """The committee's figures, with those of each gate and expert nested under them. Rates are fractions."""
+    liveness = {"liveness": liveness_figures(run.presentations) if run.presentations else "not_checked"}
+    if not run.cases:
+        return liveness
     outcomes = {system: Outcomes(run.cases, system) for system in run.systems}
     figures = {name: o.identification() | o.verification(run.policy.verify_rate) for name, o in outcomes.items()}
     committee = outcomes["committee"]
@@ -166,7 +141,7 @@ def summarise(run: Run) -> dict[str, Any]:
         watched = {case.row for case in run.tracks}
         for name, cases in {"frames": [c for c in run.cases if c.row in watched], "tracks": run.tracks}.items():
             videos[name] = Outcomes(cases, "committee").identification() | {"count": len(cases)}
-    summary = committee.figures() | videos | {"groups": by_group(run.cases)}
+    summary = committee.figures() | videos | {"groups": by_group(run.cases)} | liveness
     if len(outcomes) == 1:
         return summary
 
@@ -187,7 +162,6 @@ def summarise(run: Run) -> dict[str, Any]:
             "average": figures["average"],
             "experts": under("experts/"),
             "oracle": oracle,
-            "liveness": "not_checked",
         }
     )
 
@@ -223,6 +197,22 @@ def tabulate_groups(summary: dict[str, Any]) -> tuple[list[str], list[list[str]]
     keys = ("rank1", "named", "strangers_named")
     return ["Group", *(COLUMNS[key] for key in keys)], [
         [name or "(no group)", *(with_count(found, key) for key in keys)] for name, found in summary["groups"].items()
+    ]
+
+
+def liveness_headline(summary: dict[str, Any]) -> str:
+    def described(kind: str) -> str:
+        counts = summary["liveness"]["answers"][kind]
+        found = ", ".join(f"{count} {answer.replace('_', ' ')}" for answer, count in counts.items() if count)
+        return f"{sum(counts.values())} {kind.replace('_', ' ')}" + f" ({found})" * bool(found)
+
+    return f"Liveness on {described('bona_fide')} and {described('attacks')}: percent, 95% interval and count."
+
+
+def tabulate_liveness(summary: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
+    return ["Mode", *LIVENESS_COLUMNS.values()], [
+        [mode, *(with_count(found, key) for key in LIVENESS_COLUMNS)]
+        for mode, found in summary["liveness"]["modes"].items()
     ]
 
 

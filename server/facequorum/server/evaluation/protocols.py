@@ -14,7 +14,9 @@ from ..errors import ServiceError
 from ..recognition.validation import clean_name
 from ..training.groups import group_finder
 
-ROLES = ("enroll", "probe", "stranger", "calibrate")
+PRESENTATIONS = ("live", "print")
+"""The roles that measure liveness: someone at the camera, and a photo held up to it."""
+ROLES = ("enroll", "probe", "stranger", "calibrate", *PRESENTATIONS)
 COLUMNS = ("role", "person", "path")
 FOLDS = 5
 
@@ -77,8 +79,9 @@ def _read_csv(path: Path, group_of: Callable[..., str]) -> Protocol:
         if row.role == ("stranger" if row.person in enrolled else "probe"):
             state = "enrolled" if row.person in enrolled else "never enrolled"
             raise refuse(f"line {line} has {row.person!r} as a {row.role}, but that person is {state}.")
-    if not enrolled or all(row.role in ("enroll", "calibrate") for row in rows):
-        raise refuse("it needs rows to enroll, and rows of probes or strangers.")
+    roles = {row.role for row in rows}
+    if not (enrolled if roles & {"probe", "stranger"} else roles.intersection(PRESENTATIONS)):
+        raise refuse("it needs rows to enroll and rows of probes or strangers, or else live or print rows.")
     return rows
 
 

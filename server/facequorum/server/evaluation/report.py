@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.metrics import roc_curve
 
-from .metrics import GROUPS_TITLE, Outcomes, headline, tabulate, tabulate_groups
+from .metrics import GROUPS_TITLE, Outcomes, headline, liveness_headline, tabulate, tabulate_groups, tabulate_liveness
 from .runner import Run
 from .scorers import ProbeResult
 
@@ -25,25 +25,33 @@ figure { display: inline-block; width: 256px; margin: 0 1rem 1rem 0; vertical-al
 
 
 def html_report(title: str, run: Run, summary: dict[str, Any]) -> str:
+    liveness = "<p>Liveness was not checked.</p>"
+    if run.presentations:
+        liveness = f"<p>{escape(liveness_headline(summary))}</p>{_table(*tabulate_liveness(summary))}"
+    return f"""<!doctype html>
+<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<title>FaceQuorum: {escape(title)}</title><style>{_STYLE}</style>
+<h1>{escape(title)}</h1>
+{liveness}
+{_recognition(run, summary) if run.cases else ""}
+</html>
+"""
+
+
+def _recognition(run: Run, summary: dict[str, Any]) -> str:
     groups = f"<p>{GROUPS_TITLE}</p>{_table(*tabulate_groups(summary))}" if summary["groups"] else ""
     seen = [case for case in run.cases if case.decision is not None]
     seen.sort(key=lambda case: -case.opinions["committee"].score)
     wrong = [case for case in seen if case.row.role == "stranger" or case.opinions["committee"].best != case.row.person]
     missed = [case for case in reversed(seen) if case.row.role == "probe" and not case.opinions["committee"].named]
-    return f"""<!doctype html>
-<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
-<title>FaceQuorum: {escape(title)}</title><style>{_STYLE}</style>
-<h1>{escape(title)}</h1>
-<p>{escape(headline(summary))} Liveness was not checked. This page holds faces: share it as you would the photos.</p>
+    return f"""<p>{escape(headline(summary))} This page holds faces: share it as you would the photos.</p>
 {_table(*tabulate(summary))}
 {groups}
 {_image(_plots(run), "png", "ROC, DET and CMC curves")}
 <h2>Worst mistakes: the highest scores for a wrong person</h2>
 {"".join(_figure(case, case.opinions["committee"].best, run) for case in wrong[:MISTAKES]) or "None."}
 <h2>Worst misses: the lowest scores among enrolled people left unknown</h2>
-{"".join(_figure(case, case.row.person, run) for case in missed[:MISTAKES]) or "None."}
-</html>
-"""
+{"".join(_figure(case, case.row.person, run) for case in missed[:MISTAKES]) or "None."}"""
 
 
 def _table(headers: Iterable[str], rows: Iterable[Iterable[str]]) -> str:

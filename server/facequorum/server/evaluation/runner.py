@@ -16,6 +16,7 @@ from facequorum.common.scratch import scratch_folder
 from facequorum.experts import Background, specs
 from facequorum.v1 import committee_pb2 as pb
 from facequorum.vision.footage import faces_of, thin
+from facequorum.vision.liveness import open_checker
 from facequorum.vision.video import SUFFIXES
 
 from ..engine import Engine
@@ -25,7 +26,8 @@ from ..progress import Progress, silent
 from ..recognition.requests import NewSample, Policy, Probe
 from ..search.pool import LocalPool
 from ..training.cache import CachedExpert, FeatureCache
-from .protocols import Protocol, Row
+from .presentations import Presentation, PresentationReader
+from .protocols import PRESENTATIONS, Protocol, Row
 from .scorers import GATES, BaselineScorer, CommitteeScorer, ProbeResult, SystemResult
 from .videos import as_sent, decide_video
 
@@ -48,6 +50,8 @@ class Run:
     problems: list[str] = field(default_factory=list)
     portraits: dict[str, bytes] = field(default_factory=dict)
     """One enrolled picture of each person."""
+    presentations: list[Presentation] = field(default_factory=list)
+    """One for each photo or video on which liveness was measured."""
 
     def complain(self, path: object, error: Exception) -> None:
         self.problems.append(f"{path}: {error}")
@@ -61,9 +65,12 @@ def run(
     cropped: bool = False,
     progress: Progress = silent,
     compared: bool = True,
+    liveness: bool = False,
 ) -> Run:
     remembered = _POOLED_PHOTOS if len(protocols) > 1 else _LONE_PHOTOS
-    return Evaluator(models, background, policy, cropped, remembered).run(protocols, progress, compared)
+    return Evaluator(models, background, policy, cropped, remembered).run(
+        protocols, progress, compared, liveness=liveness
+    )
 
 
 class Evaluator:
@@ -81,16 +88,26 @@ class Evaluator:
         self._specs, features = specs(background, models.embedder), FeatureCache(remembered * _FEATURE_BYTES)
         self._experts = {name: CachedExpert(spec.build(), features) for name, spec in self._specs.items()}
         self._detector = vision.open_detector(models.detector)
+        self._checker = open_checker(models.liveness)
         self._probe = _reader(self._detector, cropped, remembered)
 
     def run(
-        self, protocols: Sequence[Protocol], progress: Progress = silent, compared: bool = True, frames: bool = True
+        self,
+        protocols: Sequence[Protocol],
+        progress: Progress = silent,
+        compared: bool = True,
+        frames: bool = True,
+        liveness: bool = False,
     ) -> Run:
         """Each protocol has a gallery of its own, and their results are pooled.
 
         Unless `compared`, only the committee's identifications are measured, which is several times quicker. Without
-        `frames`, a video is decided only as a whole.
+        `frames`, a video is decided only as a whole. With `liveness`, that is measured on probes and strangers too.
         """
+        presented = (*PRESENTATIONS, *("probe", "stranger") * liveness)
+        if not self._checker.names and any(row.role in presented for protocol in protocols for row in protocol):
+            message = "Measuring liveness needs [[liveness]] networks in models.toml, or a check of your own."
+            raise ServiceError(Code.NO_LIVENESS_CHECK, message)
         others = [*(f"gates/{gate}" for gate in GATES), "average", *(f"experts/{expert}" for expert in self._experts)]
         result = Run(self._policy, ["committee", *others * compared])
         for protocol in protocols:
@@ -112,14 +129,25 @@ class Evaluator:
                     if frames:
                         cases = scorer.score([(row, as_sent(face)) for face in faces])
                         result.cases += list(cases) or [ProbeResult(row)]
+                if rows := [row for row in protocol if row.role in presented]:
+                    self._present(engine, progress(rows, "Checking liveness"), result)
         result.problems = sorted(set(result.problems))
         return result
+
+    def _present(self, engine: Engine, rows: Iterable[Row], result: Run) -> None:
+        reader = PresentationReader(engine, self._detector, self._checker, CAMERA, self._cropped)
+        for row in rows:
+            try:
+                result.presentations.append(reader.read(row))
+            except vision.PictureError as error:
+                result.presentations.append(Presentation(row, []))
+                result.complain(row.path, error)
 
     def _fill(self, engine: Engine, protocol: Protocol, progress: Progress, result: Run) -> None:
         albums = map_reduce((row for row in protocol if row.role == "enroll"), lambda row: row.person)
         for album in self._read(progress(list(albums.values()), "Enrolling"), result):
             _enrol(engine, album, result)
-        if not engine.people():
+        if albums and not engine.people():
             cause = " ".join(result.problems[-1:])
             raise ServiceError(Code.INVALID_REQUEST, f"Nobody could be enrolled. {cause}")
         if footage := [row.path for row in protocol if row.role == "calibrate"]:

@@ -1,4 +1,4 @@
-"""A run's scores as CSV, with a row for each probe and stranger."""
+"""A run's scores as CSV, with a row for each probe and stranger, and one for each measurement of liveness."""
 
 import csv
 import math
@@ -8,6 +8,7 @@ from pathlib import Path
 
 from facequorum.v1 import committee_pb2 as pb
 
+from .protocols import Row
 from .runner import Run
 from .scorers import ProbeResult, SystemResult
 
@@ -35,11 +36,20 @@ def write_scores(run: Run, file: Path) -> None:
         writer.writerow([*_COLUMNS, *(f"{e.removeprefix('experts/')}_{c}" for e in experts for c in ("best", "score"))])
         for case, kind in cases + [(case, "track") for case in run.tracks]:
             writer.writerow(map(_safe, _cells(case, kind, experts)))
+        for each in run.presentations:
+            name, answers = (each.faces[0].name, " ".join(each.faces[0].answers)) if each.faces else ("", "no_face")
+            cells = *_place(each.row), "liveness", name, "", "", answers, "", *("", "") * len(experts)
+            writer.writerow(map(_safe, cells))
+
+
+def _place(row: Row) -> tuple[str, ...]:
+    return row.protocol, row.role, row.person, row.group, str(row.path)
 
 
 def _cells(case: ProbeResult, kind: str, experts: Sequence[str]) -> Iterator[str | float]:
     row, decision, committee = case.row, case.decision, case.opinions.get("committee", SystemResult())
-    yield from (row.protocol, row.role, row.person, row.group, str(row.path), kind, committee.best, committee.score)
+    yield from _place(row)
+    yield from (kind, committee.best, committee.score)
     yield decision.threshold if decision else ""
     yield pb.Reason.Name(decision.reason).removeprefix("REASON_").lower() if decision else "no_face"
     yield committee.true_claim

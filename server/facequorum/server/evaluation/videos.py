@@ -29,14 +29,17 @@ def decide_video(
     fusion, decision = TrackFusion(), None
     for time, sighting in track:
         if fusion.wants(time, sighting.quality):
-            (answer,) = cast(
-                list[RecognitionResult],
-                engine.vote([RecognitionRequest([as_sent(sighting.face)], camera, rate=fusion.rate)]),
-            )
-            fusion.add(answer.polls[0], answer.terms, engine.fusion.network, time, sighting.quality)
+            look(engine, camera, fusion, time, sighting)
         if decision := fusion.verdict(time, sighting is track[-1][1], tracker.pace.interval):
             break
     return [sighting.face for _, sighting in track[:: len(track) // MAX_FRAMES + 1]], decision
+
+
+def look(engine: Engine, camera: str, fusion: TrackFusion, time: float, sighting: Sighting) -> None:
+    """Has one face of a track scored, and adds that to its fusion."""
+    request = RecognitionRequest([as_sent(sighting.face)], camera, rate=fusion.rate)
+    (answer,) = cast(list[RecognitionResult], engine.vote([request]))
+    fusion.add(answer.polls[0], answer.terms, engine.fusion.network, time, sighting.quality)
 
 
 def as_sent(face: vision.Face) -> Probe:

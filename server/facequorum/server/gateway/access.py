@@ -16,7 +16,10 @@ from ..store import Key, KeyStore
 from .limits import Limits
 
 _MIN_ROLE = dict.fromkeys(
-    ["Vote", "StreamVotes", "BatchVote", "Decide", "Report", "Feedback", "GetGate", "GetDetector", "GetStatus"],
+    [
+        *("Vote", "StreamVotes", "BatchVote", "Decide", "Report", "Feedback"),
+        *("GetGate", "GetDetector", "GetLiveness", "StartChallenge", "GetStatus"),
+    ],
     ROLE_DEVICE,
 ) | dict.fromkeys(["Enroll", "BatchEnroll"], ROLE_ENROLLER)
 """Any other RPC needs an admin."""
@@ -108,12 +111,19 @@ class Access:
     def keys(self) -> list[Key]:
         return sorted((caller.key for caller in self._callers.values()), key=lambda key: key.name)
 
-    async def create(self, name: str, role: int, request_id: str, admin: Caller) -> tuple[Key, str]:
+    def liveness_mode(self, caller: Caller) -> int:
+        """As it is now: a stream or a session may have begun before an admin changed it."""
+        return self._callers.get(caller.key.digest, caller).key.liveness_mode
+
+    async def create(self, name: str, role: int, mode: int, request_id: str, admin: Caller) -> tuple[Key, str]:
         token = "fq_" + secrets.token_urlsafe(32)
         key_id = _digest(f"{request_id or token} {role} {name}").hex()[:24]
-        key = Key(key_id, name, role, time.time(), _digest(token))
+        key = Key(key_id, name, role, time.time(), _digest(token), mode)
         await self._change(lambda: self._store.put(key, admin.key.id))
         return key, token
+
+    async def set_liveness_mode(self, name: str, mode: int, admin: Caller) -> None:
+        await self._change(lambda: self._store.set_liveness_mode(name, mode, admin.key.id))
 
     async def revoke(self, name: str, admin: Caller) -> None:
         await self._change(lambda: self._store.delete(name, admin.key.id))
@@ -134,7 +144,7 @@ class Access:
     async def _reload(self) -> None:
         async with self._changing:
             earlier, keys = self._callers, await asyncio.to_thread(self._store.all)
-            self._callers = {key.digest: earlier.get(key.digest) or Caller(key) for key in keys}
+            self._callers = {key.digest: replace(earlier.get(key.digest) or Caller(key), key=key) for key in keys}
             for digest in earlier.keys() - self._callers.keys():
                 earlier[digest].revoked.set()
 

@@ -46,16 +46,24 @@ _budget = PixelBudget(BUDGET_PIXELS)
 _threads = defaultdict[str, ThreadPoolExecutor](lambda: ThreadPoolExecutor(1, "photos"))
 
 
-def faces_in(photo: face_pb2.Photo, detector: vision.Detector) -> list[vision.Face]:
+@contextmanager
+def opened(photo: face_pb2.Photo, detector: vision.Detector) -> Iterator[tuple[vision.Picture, list[vision.Face]]]:
+    """The picture and its faces. The picture counts against the budget until the block ends."""
     pixels = pixels_to_decode(data := photo.data)
     with _budget.holding(pixels if pixels > LARGE_PIXELS else 0):
-        return vision.find_faces(vision.load(data), detector, photo.cropped)
+        picture = vision.load(data)
+        yield picture, vision.find_faces(picture, detector, photo.cropped)
+
+
+def faces_in(photo: face_pb2.Photo, detector: vision.Detector) -> list[vision.Face]:
+    with opened(photo, detector) as (_, faces):
+        return faces
+
+
+async def on_own_thread(key: str, work: Callable[[], T]) -> T:
+    """Each key has one thread for headers and slow reading, so however long that takes, only that key waits."""
+    return await asyncio.get_running_loop().run_in_executor(_threads[key], work)
 
 
 async def read_if_large(photo: face_pb2.Photo, key: str, read: Callable[[], T]) -> T | None:
-    """Each key has one thread for headers and large photos, so however long they take, only that key waits."""
-
-    def work() -> T | None:
-        return read() if pixels_to_decode(photo.data) > LARGE_PIXELS else None
-
-    return await asyncio.get_running_loop().run_in_executor(_threads[key], work)
+    return await on_own_thread(key, lambda: read() if pixels_to_decode(photo.data) > LARGE_PIXELS else None)

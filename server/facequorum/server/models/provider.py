@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from facequorum.vision import open_detector
+from facequorum.vision.liveness import open_checker
 
 from ..errors import ServiceError
-from .hub import download_defaults, find_models
+from .hub import default_models, find_models
 from .manifest import Models
 
 log = logging.getLogger(__name__)
@@ -23,19 +24,23 @@ class ModelProvider:
 
     @contextmanager
     def retrying(self, on_arrival: Callable[[Models], None]) -> Iterator[None]:
-        """While the block runs, keep trying a download that has failed. `on_arrival` is given the networks."""
+        """While the block runs, keep trying a download that has failed. `on_arrival` is called for the embedder."""
         stop = threading.Event()
 
         def retry() -> None:
             pause = FIRST_RETRY_SECONDS
             while self.models.is_awaited and not stop.wait(pause):
+                pause = min(2 * pause, MAX_RETRY_SECONDS)
                 try:
-                    on_arrival(models := download_defaults())
+                    if (models := default_models()).embedder and not self.models.embedder:
+                        on_arrival(models)
                     self._use(models)
-                    log.info("The pretrained networks have been downloaded, and are being taken into use")
+                    if models.is_awaited:
+                        log.warning("%s", models.note)
+                    else:
+                        log.info("The pretrained networks have been downloaded, and are being taken into use")
                 except (ServiceError, OSError) as error:
-                    log.warning("Still running without pretrained networks. %s", error)
-                    pause = min(2 * pause, MAX_RETRY_SECONDS)
+                    log.warning("The downloaded networks cannot be used yet. %s", error)
 
         threading.Thread(target=retry, name="download", daemon=True).start()
         try:
@@ -44,4 +49,8 @@ class ModelProvider:
             stop.set()
 
     def _use(self, models: Models) -> None:
-        self.detector, self.models = open_detector(models.detector), models
+        self.detector, self.liveness, self.models = (
+            open_detector(models.detector),
+            open_checker(models.liveness),
+            models,
+        )

@@ -180,7 +180,7 @@ def _poll(
     snapshot: GallerySnapshot, probe: Probe, table: ScoreTable, fused: Fused | None, row: int, claim: str, quorate: bool
 ) -> pb.Poll:
     conditions = table.conditions[row, : len(CONDITIONS)].tolist()
-    poll = pb.Poll(decision_id=secrets.token_hex(12), box=probe.box, conditions=conditions)
+    poll = pb.Poll(decision_id=secrets.token_hex(12), box=probe.box, conditions=conditions, liveness=probe.liveness)
     poll.veto = probe.veto if quorate else pb.REASON_NO_QUORUM
     if fused:
         for person in map(snapshot.by_id.__getitem__, table.people[row]):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from facequorum import vision
+from facequorum.committee.liveness import liveness_veto
 from facequorum.common.errors import Code
 from facequorum.v1 import committee_pb2, face_pb2
 from facequorum.v1 import committee_pb2 as pb
@@ -14,12 +15,19 @@ from .editing import Details
 from .quality import ADVICE, rejection
 from .validation import MAX_ID
 
+_NOT_LIVE = {
+    pb.REASON_SPOOF: "This seems to be a picture of a face: the person must be at the camera.",
+    pb.REASON_NOT_LIVE: "The face could not be shown to be live: move closer, and add light.",
+}
+
 
 @dataclass(frozen=True)
 class Probe:
     portrait: vision.Portrait
     box: face_pb2.Box
     size: float
+    liveness: pb.Liveness = pb.LIVENESS_UNSPECIFIED
+    liveness_mode: int = 0
 
     @classmethod
     def of_face(cls, face: vision.Face) -> "Probe":
@@ -27,8 +35,9 @@ class Probe:
 
     @property
     def veto(self) -> committee_pb2.Reason:
-        """Why the face is too poor to be given a name, if it is."""
-        return rejection(self.portrait, self.size)
+        """Why the face must get no name, if it must not. A poor face is told how to improve, unless it is a spoof."""
+        refused = liveness_veto(self.liveness_mode, self.liveness)
+        return refused if refused == pb.REASON_SPOOF else rejection(self.portrait, self.size) or refused
 
 
 @dataclass(frozen=True)
@@ -64,6 +73,8 @@ class NewSample:
     def of(cls, probe: Probe, digest: bytes) -> "NewSample":
         if len(digest) > MAX_ID:
             raise ServiceError(Code.INVALID_REQUEST, f"A source digest must be at most {MAX_ID} bytes.")
+        if probe.veto in _NOT_LIVE:
+            raise Refusal(Code.NOT_LIVE, _NOT_LIVE[probe.veto], probe.veto, forceable=False)
         if probe.veto:
             raise Refusal(Code.POOR_FACE, ADVICE[probe.veto], probe.veto, forceable=False)
         return cls(StoredSample(digest, probe.size, vision.encode_crop(probe.portrait.crop)), probe.portrait)

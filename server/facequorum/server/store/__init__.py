@@ -2,6 +2,7 @@
 
 from .audit import AuditLog
 from .calibrations import CalibrationStore
+from .challenges import ChallengeStore
 from .database import Database
 from .decisions import DecisionStore, Record, Scope
 from .findings import Finding, FindingStore
@@ -11,6 +12,7 @@ from .people import PeopleStore, Person, StoredSample
 __all__ = [
     "AuditLog",
     "CalibrationStore",
+    "ChallengeStore",
     "Database",
     "DecisionStore",
     "Finding",

@@ -100,6 +100,23 @@ keys = Table(
     Column("role", Integer, nullable=False),  # a facequorum.v1.Role
     Column("created", Double, nullable=False),
     Column("digest", LargeBinary, nullable=False),  # the token's SHA-256, which is enough for 256 random bits
+    Column("liveness_mode", Integer, nullable=False, server_default="0"),  # a facequorum.v1.LivenessMode
+)
+
+challenges = Table(
+    "challenges",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("key_id", String, nullable=False),
+    Column("turns", JSON, nullable=False),  # each a facequorum.v1.Turn
+    Column("expires", Double, nullable=False),
+)
+
+challenge_photos = Table(
+    "challenge_photos",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),  # the SHA-256 of a file that has passed a challenge
+    Column("expires", Double, nullable=False, index=True),
 )
 
 calibrations = Table(

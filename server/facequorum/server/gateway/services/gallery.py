@@ -23,9 +23,10 @@ from ...recognition.requests import EnrolmentRequest, NewSample, Refusal
 from ...recognition.validation import check_id, check_rate, clean_name, new_name
 from ...store import Person
 from ...store.audit import Entry
-from ..access import Caller
+from ..access import Access, Caller
+from ..challenges import Challenges
 from ..findings import finding_message
-from ..parsing import read_sample
+from ..parsing import Reader, check_mode
 
 T = TypeVar("T")
 
@@ -40,8 +41,8 @@ _WRITERS, _WRITERS_A_KEY = 6, 2
 class GalleryService:
     descriptor = pb.DESCRIPTOR.services_by_name["GalleryService"]
 
-    def __init__(self, engine: Engine, models: ModelProvider) -> None:
-        self._engine, self._models = engine, models
+    def __init__(self, engine: Engine, models: ModelProvider, access: Access) -> None:
+        self._engine, self._models, self._access, self._challenges = engine, models, access, Challenges(engine, models)
         self._writers = ThreadPoolExecutor(_WRITERS, "gallery")
         self._waiting = defaultdict[str, int](int)
         self._shares = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(_WRITERS_A_KEY))
@@ -124,9 +125,11 @@ class GalleryService:
         if not 0 < sum(len(each.samples) for each in requests) <= MAX_SAMPLES or not all(r.samples for r in requests):
             raise ServiceError(Code.INVALID_REQUEST, f"Send 1 to {MAX_SAMPLES} samples.")
         blank = [EnrolmentRequest(new_name(each.name), [], each.force, _consent_and_expiry(each)) for each in requests]
+        modes = [check_mode(each.liveness_mode) for each in requests]
+        reader = Reader(self._models, self._challenges, caller.key.id, self._access.liveness_mode(caller))
 
         def enrol() -> list[pb.EnrollResponse]:
-            read = [[self._read(sample) for sample in request.samples] for request in requests]
+            read = [[_read(reader, s, mode) for s in each.samples] for each, mode in zip(requests, modes, strict=True)]
             usable = ([sample for sample in own if isinstance(sample, NewSample)] for own in read)
             applications = [replace(each, samples=own) for each, own in zip(blank, usable, strict=True)]
             enrolments = self._engine.enroll_all(applications, caller.key.id, caller.is_admin)
@@ -134,11 +137,12 @@ class GalleryService:
 
         return await self._write(caller, enrol)
 
-    def _read(self, sample: pb.Sample) -> NewSample | CodedError:
-        try:
-            return read_sample(sample, self._models.detector)
-        except CodedError as error:
-            return error.with_traceback(None)  # its frames hold the whole picture
+
+def _read(reader: Reader, sample: pb.Sample, liveness_mode: int) -> NewSample | CodedError:
+    try:
+        return reader.sample(sample, liveness_mode)
+    except CodedError as error:
+        return error.with_traceback(None)  # its frames hold the whole picture
 
 
 def _consent_and_expiry(request: pb.EnrollRequest | pb.UpdatePersonRequest) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from asyncio import gather, to_thread
 from collections.abc import AsyncIterator
 
 from facequorum.common.errors import Code, CodedError
-from facequorum.v1 import face_pb2
+from facequorum.v1 import face_pb2, liveness_pb2
 from facequorum.v1 import recognition_pb2 as pb
 from facequorum.vision.faces import MAX_FACES
 
@@ -13,10 +13,12 @@ from ...errors import ServiceError
 from ...models.provider import ModelProvider
 from ...recognition.requests import RecognitionResult
 from ...recognition.validation import check_id, clean_name
-from ..access import Caller
+from ..access import Access, Caller
 from ..batcher import Batcher
 from ..calls import SECONDS_LEFT
-from ..parsing import prepare_query
+from ..challenges import Challenges
+from ..parsing import Reader
+from ..photos import on_own_thread
 from ..recent_faces import RecentFaces
 
 MAX_QUERIES = 64
@@ -25,8 +27,11 @@ MAX_QUERIES = 64
 class RecognitionService:
     descriptor = pb.DESCRIPTOR.services_by_name["RecognitionService"]
 
-    def __init__(self, engine: Engine, batcher: Batcher, models: ModelProvider, recent_faces: RecentFaces) -> None:
+    def __init__(
+        self, engine: Engine, batcher: Batcher, models: ModelProvider, recent_faces: RecentFaces, access: Access
+    ) -> None:
         self._engine, self._batcher, self._models, self._recent_faces = engine, batcher, models, recent_faces
+        self._access, self._challenges = access, Challenges(engine, models)
 
     async def Vote(self, request: pb.VoteRequest, caller: Caller) -> pb.VoteResponse:
         result = await self._ask(request.query, caller)
@@ -75,6 +80,16 @@ class RecognitionService:
     async def GetDetector(self, request: pb.GetDetectorRequest, caller: Caller) -> pb.GetDetectorResponse:
         return pb.GetDetectorResponse(model=self._models.models.detector)
 
+    async def GetLiveness(self, request: pb.GetLivenessRequest, caller: Caller) -> pb.GetLivenessResponse:
+        models, mode = self._models.models, liveness_pb2.LivenessMode.Name(self._access.liveness_mode(caller))
+        response = pb.GetLivenessResponse(key_mode=mode, version=models.liveness_version)
+        for network in models.liveness if request.with_networks else ():
+            response.networks.add(model=network.model, context=network.context)
+        return response
+
+    async def StartChallenge(self, request: pb.StartChallengeRequest, caller: Caller) -> pb.StartChallengeResponse:
+        return await on_own_thread(caller.key.id, lambda: self._challenges.start(caller.key.id))
+
     async def _votes_or_error(self, query: pb.Query, caller: Caller) -> pb.StreamVotesResponse:
         try:
             result = await self._ask(query, caller)
@@ -85,7 +100,8 @@ class RecognitionService:
     async def _ask(self, query: pb.Query, caller: Caller) -> RecognitionResult:
         if len(query.faces) > MAX_FACES:
             raise ServiceError(Code.INVALID_REQUEST, f"Send at most {MAX_FACES} faces at once.")
-        read, cost = await prepare_query(query, self._models.detector, caller.key.id)
+        reader = Reader(self._models, self._challenges, caller.key.id, self._access.liveness_mode(caller))
+        read, cost = await reader.prepare_query(query)
         parsed, result = await self._batcher.ask(read, caller.key.id, cost, SECONDS_LEFT.get())
         self._recent_faces.keep(parsed, result)
         if not caller.is_admin:

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from facequorum.v1 import status_pb2 as pb
 from facequorum.v1.keys_pb2 import Role
+from facequorum.v1.liveness_pb2 import LivenessMode
 
 from ...engine import Engine
 from ...models.provider import ModelProvider
@@ -54,6 +55,8 @@ class StatusService:
             role=Role.Name(caller.key.role),
             key_name=caller.key.name,
             lowest_measured_rate=self._engine.fusion.lowest_rate,
+            liveness_checks=self._models.liveness.names,
+            key_liveness_mode=LivenessMode.Name(caller.key.liveness_mode),
         )
         if (rate := min(policy.identify_rate, policy.verify_rate)) < status.lowest_measured_rate:
             lowest = f"{status.lowest_measured_rate:.2g}"

@@ -9,12 +9,14 @@ import io.grpc.StatusRuntimeException;
 import io.grpc.stub.MetadataUtils;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
+import org.facequorum.v1.ChallengeAnswer;
 import org.facequorum.v1.Decision;
 import org.facequorum.v1.EnrollRequest;
 import org.facequorum.v1.FeedbackRequest;
 import org.facequorum.v1.GalleryServiceGrpc;
 import org.facequorum.v1.Gate;
 import org.facequorum.v1.GetGateRequest;
+import org.facequorum.v1.LivenessMode;
 import org.facequorum.v1.Outcome;
 import org.facequorum.v1.Photo;
 import org.facequorum.v1.Query;
@@ -23,6 +25,8 @@ import org.facequorum.v1.RecognitionServiceGrpc;
 import org.facequorum.v1.ReportRequest;
 import org.facequorum.v1.Sample;
 import org.facequorum.v1.SampleResult;
+import org.facequorum.v1.StartChallengeRequest;
+import org.facequorum.v1.StartChallengeResponse;
 import org.facequorum.v1.VoteRequest;
 import org.facequorum.v1.VoteResponse;
 
@@ -37,23 +41,48 @@ public final class FaceQuorum {
 
   private final Channel channel;
   private final String camera;
+  private final LivenessMode liveness;
   private volatile Gate gate = Gate.getDefaultInstance();
 
-  /** The app owns the channel, and so chooses its transport and TLS. Feedback adjusts each camera's weights apart. */
+  /** For a live camera: a photo of a photo gets no name, and is not enrolled. */
   public FaceQuorum(Channel channel, String token, String camera) {
+    this(channel, token, camera, LivenessMode.LIVENESS_MODE_REFUSE);
+  }
+
+  /**
+   * The app owns the channel, and so chooses its transport and TLS. Feedback adjusts each camera's weights apart. Of
+   * this liveness mode and the key's, the stricter counts.
+   */
+  public FaceQuorum(Channel channel, String token, String camera, LivenessMode liveness) {
     Metadata headers = new Metadata();
     headers.put(key("authorization"), "Bearer " + token);
     this.channel = ClientInterceptors.intercept(channel, MetadataUtils.newAttachHeadersInterceptor(headers));
     this.camera = camera;
+    this.liveness = liveness;
   }
 
   /** The result has an error if the photo was refused, and a reason if a better photo would do. */
   public SampleResult enroll(String name, byte[] photo) {
-    Sample.Builder sample = Sample.newBuilder().setPhoto(photo(photo));
-    return GalleryServiceGrpc.newBlockingStub(channel)
-        .withDeadlineAfter(DEADLINE_SECONDS, TimeUnit.SECONDS)
-        .enroll(EnrollRequest.newBuilder().setName(name).addSamples(sample).build())
-        .getResults(0);
+    return enroll(name, Sample.newBuilder().setPhoto(photo(photo)));
+  }
+
+  /** Enrols the frontal photo of a challenge. */
+  public SampleResult enroll(String name, byte[] frontal, ChallengeAnswer answer) {
+    return enroll(name, Sample.newBuilder().setPhoto(photo(frontal)).setChallenge(answer));
+  }
+
+  /** Take a frontal photo, and then one after each of the challenge's turns. Answer once, within a minute. */
+  public StartChallengeResponse startChallenge() {
+    return recognition().startChallenge(StartChallengeRequest.getDefaultInstance());
+  }
+
+  /** The photos are those after each turn, in order, and not mirrored. */
+  public static ChallengeAnswer answer(StartChallengeResponse challenge, List<byte[]> photos) {
+    ChallengeAnswer.Builder answer = ChallengeAnswer.newBuilder().setChallengeId(challenge.getChallengeId());
+    for (byte[] each : photos) {
+      answer.addPhotos(photo(each));
+    }
+    return answer.build();
   }
 
   /** A decision for each face, the most prominent first. */
@@ -61,12 +90,19 @@ public final class FaceQuorum {
     return decide(Query.newBuilder().setPhoto(photo(photo)));
   }
 
+  /** Whoever answered a challenge. A wrong answer fails with the code CHALLENGE_FAILED. */
+  public Decision identify(byte[] frontal, ChallengeAnswer answer) {
+    return decide(Query.newBuilder().setPhoto(photo(frontal)).setChallenge(answer)).get(0);
+  }
+
   /** The decision has a person if the claim is accepted. */
   public Decision verify(String name, byte[] photo) {
-    if (name.isEmpty()) { // the server would identify instead, and accept anyone enrolled
-      throw Status.INVALID_ARGUMENT.withDescription("Give the name to verify.").asRuntimeException();
-    }
-    return decide(Query.newBuilder().setPhoto(photo(photo)).setClaimedName(name)).get(0);
+    return decide(claim(name, photo)).get(0);
+  }
+
+  /** As {@link #verify(String, byte[])}, for whoever answered a challenge. */
+  public Decision verify(String name, byte[] frontal, ChallengeAnswer answer) {
+    return decide(claim(name, frontal).setChallenge(answer)).get(0);
   }
 
   /** Says who a face really was: an enrolled name, or null for a stranger. */
@@ -81,8 +117,23 @@ public final class FaceQuorum {
     return code == null ? error.getStatus().getCode().name() : code;
   }
 
+  private SampleResult enroll(String name, Sample.Builder sample) {
+    return GalleryServiceGrpc.newBlockingStub(channel)
+        .withDeadlineAfter(DEADLINE_SECONDS, TimeUnit.SECONDS)
+        .enroll(EnrollRequest.newBuilder().setName(name).addSamples(sample).setLivenessMode(liveness).build())
+        .getResults(0);
+  }
+
+  private static Query.Builder claim(String name, byte[] photo) {
+    if (name.isEmpty()) { // the server would identify instead, and accept anyone enrolled
+      throw Status.INVALID_ARGUMENT.withDescription("Give the name to verify.").asRuntimeException();
+    }
+    return Query.newBuilder().setPhoto(photo(photo)).setClaimedName(name);
+  }
+
   private List<Decision> decide(Query.Builder query) {
-    VoteResponse votes = recognition().vote(VoteRequest.newBuilder().setQuery(query.setCamera(camera)).build());
+    query.setCamera(camera).setLivenessMode(liveness);
+    VoteResponse votes = recognition().vote(VoteRequest.newBuilder().setQuery(query).build());
     List<Decision> decisions = Merge.decide(votes, gate(votes.getTerms().getGateVersion()));
     ReportRequest.Builder report = ReportRequest.newBuilder();
     for (Decision decision : decisions) {

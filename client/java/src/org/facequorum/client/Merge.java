@@ -50,13 +50,14 @@ public final class Merge {
 
   private static Decision decideOne(Poll poll, Terms terms, Gate gate) {
     boolean vetoed = poll.getVetoValue() != 0; // by number, so that a reason newer than this code is still a veto
+    int liveness = poll.getLivenessValue();
     Decision.Builder decision =
         Decision.newBuilder()
             .setDecisionId(poll.getDecisionId())
             .setBox(poll.getBox())
             .setReasonValue(vetoed ? poll.getVetoValue() : Reason.REASON_UNKNOWN_VALUE)
             .setThreshold((float) -Math.log10(terms.getFalseAlarmRate()))
-            .setLiveness(Liveness.LIVENESS_NOT_CHECKED)
+            .setLivenessValue(liveness == 0 ? Liveness.LIVENESS_NOT_CHECKED_VALUE : liveness)
             .setExtrapolated(terms.getFalseAlarmRate() < terms.getLowestMeasuredRate())
             .addAllMissingExperts(terms.getMissingExpertsList());
     if (poll.getCandidatesCount() == 0) {
