@@ -4,7 +4,7 @@ NEWEST_PYTHON := 3.14
 LOCK := $(BIN)/uv pip compile --quiet pyproject.toml --all-extras --universal --python-version 3.11 --no-annotate \
 	--custom-compile-command 'make lock'
 
-.PHONY: demo test lint stubs lock upgrade wheels accuracy calibration speed writers cameras chaos
+.PHONY: demo test lint stubs lock upgrade wheels accuracy calibration speed writers cameras liveness chaos
 
 demo: .venv/.test
 	@$(BIN)/python -m tools.demo
@@ -45,6 +45,9 @@ speed: .venv/.test .venv/rivals
 
 writers: .venv/.test
 	$(BIN)/python -m benchmarks.writers
+
+liveness: .venv/.test
+	$(BIN)/python -m benchmarks.liveness
 
 chaos: .venv/.test
 	$(BIN)/python -m benchmarks.chaos
