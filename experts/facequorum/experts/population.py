@@ -69,12 +69,16 @@ class Population:
         twinned = self.arrays["twinned"]
         return twinned, [self._face(len(self) + number) for number in range(len(twinned))]
 
+    def includes(self, people: int = 0) -> Array:
+        """People x faces: whether the person is blended into the face. It has rows for at least so many `people`."""
+        members = self.arrays["members"]
+        found = np.zeros((max(members.max() + 1, people), len(members)), bool)
+        np.put_along_axis(found, members.T, True, 0)
+        return found
+
     def related(self) -> Array:
         """Faces x faces: whether they have a person in common. Such a pair is no pair of strangers."""
-        members = self.arrays["members"]
-        includes = np.zeros((len(members), members.max() + 1), np.float32)
-        np.put_along_axis(includes, members, 1, 1)
-        return includes @ includes.T > 0
+        return np.asarray(self.includes()[self.arrays["members"]].any(1))
 
     def _face(self, index: int) -> Portrait:
         files, ends, landmarks, conditions = (self.arrays[k] for k in ("files", "ends", "landmarks", "conditions"))

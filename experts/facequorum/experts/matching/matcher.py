@@ -1,6 +1,6 @@
 """One expert at work, with an index for cameras in general and one for each calibrated camera."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,8 @@ from .normalisation import ScoreNormaliser
 from .references import Measurement, cached_references, describe_population
 from .templates import make_templates
 from .time_slicing import TimeSliced
+
+MakeIndex = Callable[[Expert, ScoreNormaliser], TemplateIndex]
 
 
 class Outdated(LookupError):
@@ -36,11 +38,13 @@ class Matcher:
     interrupted between its steps.
     """
 
-    def __init__(self, expert: Expert, population: Population, key: str | None = None) -> None:
+    def __init__(
+        self, expert: Expert, population: Population, key: str | None = None, make_index: MakeIndex = TemplateIndex
+    ) -> None:
         """`key` names the expert's code and model. With one, its features of the population are cached on disk."""
         expert.warm_up(population.clear_faces)
         references = cached_references(expert, population, key) if key else describe_population(expert, population)
-        self.lock, self._general = FairLock(), TemplateIndex(expert, ScoreNormaliser(expert, references))
+        self.lock, self._general = FairLock(), make_index(expert, ScoreNormaliser(expert, references))
         self._indexes = {"": self._general}
 
     def make_templates(self, people: Sequence[Sequence[Portrait]]) -> list[Array]:

@@ -25,11 +25,15 @@ class ScoreNormaliser:
         self._cohort = references.features if strangers is None else np.vstack([references.features, strangers])
 
     def probe_means(self, to_references: Array, to_gallery: Array) -> Array:
-        """A column of cohort means. A probe's best score in the gallery may be its own person's, and is left out."""
+        """A column of cohort means."""
+        return best_scores(self.probe_cohorts(to_references, to_gallery), self._count).mean(1, keepdims=True)
+
+    def probe_cohorts(self, to_references: Array, to_gallery: Array) -> Array:
+        """The references come first. A probe's best score in the gallery may be its own person's, and is left out."""
         others = (
             best_scores(to_gallery, min(to_gallery.shape[1], self._count + 1))[:, 1:] if to_gallery.size else to_gallery
         )
-        return best_scores(np.hstack([to_references, others]), self._count).mean(1, keepdims=True)
+        return np.hstack([to_references, others])
 
     def template_levels(self, templates: Array) -> Array:
         """For each template, its cohort mean, and its best score that is not in that mean."""

@@ -8,8 +8,8 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from facequorum.experts import Expert, ExpertSpec
 from facequorum.experts.matching.cameras import CameraModel
-from facequorum.experts.matching.index import Candidates, Entry, Query
-from facequorum.experts.matching.matcher import CrossScores, Matcher, Outdated
+from facequorum.experts.matching.index import Candidates, Entry, Query, TemplateIndex
+from facequorum.experts.matching.matcher import CrossScores, MakeIndex, Matcher, Outdated
 from facequorum.experts.population import Population
 from facequorum.vision import Array, Portrait
 
@@ -131,14 +131,16 @@ class LocalPool(ExpertPool):
         specs: Mapping[str, ExpertSpec],
         population: Population,
         build: Callable[[ExpertSpec], Expert] = ExpertSpec.build,
+        make_index: MakeIndex = TemplateIndex,
     ) -> None:
         super().__init__({})
-        self._population, self._build, self._matchers = population, build, dict[str, Matcher]()
+        self._population, self._build, self._make_index = population, build, make_index
+        self._matchers = dict[str, Matcher]()
         for spec in specs.values():
             self.add(spec)
 
     def add(self, spec: ExpertSpec) -> None:
-        self._matchers[spec.kind.name] = Matcher(self._build(spec), self._population, spec.key)
+        self._matchers[spec.kind.name] = Matcher(self._build(spec), self._population, spec.key, self._make_index)
         super().add(spec)
 
     def up(self) -> frozenset[str]:

@@ -50,11 +50,11 @@ def train_background(
             f"Training needs a subfolder for each of at least {MIN_PEOPLE} people, {MIN_REPEATED} of them with two or "
             f"more uncropped photos. Found {len(subjects)} and {len(repeated)}.",
         )
-    seen, held_out = ([subject for subject in subjects if subject.held_out == wanted] for wanted in (False, True))
+    seen = [subject for subject in subjects if not subject.held_out]
     sections = fit_experts(augment(seen), progress, "Fitting the experts on two thirds")
-    sections |= fit_population(seen, sections)
+    sections |= fit_population(subjects, sections)
     embedders = [each.embedder for each in models if each.embedder]
-    quality, development = score_held_out(held_out, Background(sections), embedders, progress)
+    quality, development = score_development(subjects, Background(sections), embedders, progress)
     sections |= {"quality": quality, "committee": fit_fusion_model(development, quality["losses"], progress).pack()}
     # The mock galleries test with the measured lights, so only this last fit may learn from those.
     everyone = augment(subjects, measured_light=True)
@@ -79,7 +79,7 @@ def fit_population(subjects: Sequence[Subject], models: dict[str, Arrays]) -> di
     return sections
 
 
-def score_held_out(
+def score_development(
     subjects: Sequence[Subject], background: Background, embedders: Sequence[Embedder], progress: Progress
 ) -> tuple[Arrays, list[Development]]:
     """The `quality` section, and the mock galleries' scores: first with no embedder, and then with each."""
@@ -88,7 +88,8 @@ def score_held_out(
     for expert in experts.values():
         expert.warm_up(background.population.clear_faces)
     faces = in_every_condition(subjects, Head(background.head))
-    quality = fit_quality(faces, [expert for expert in experts.values() if expert.stage is Stage.FIRST])
+    held_out = {name: {p: own for p, own in albums.items() if subjects[p].held_out} for name, albums in faces.items()}
+    quality = fit_quality(held_out, [expert for expert in experts.values() if expert.stage is Stage.FIRST])
     galleries = progress(list(draw_galleries(subjects, faces)), "Scoring mock galleries")
     background = Background(background.sections | {"quality": quality})
     scores = zip(*score_mock_galleries(galleries, subjects, background, made, experts, committees), strict=True)

@@ -1,7 +1,8 @@
-"""The experts' scores in mock galleries of people whom they were not fitted on. The committee is fitted on these."""
+"""The experts' scores in the mock galleries. The committee is fitted on these."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from ..search.pool import LocalPool
 from ..search.scores import ScoreTable
 from ..search.search import SHORTLIST, Search
 from .corpus import Subject
+from .leave_out import Identities, LeaveOutIndex
 from .mock_galleries import MockGallery
 
 
@@ -42,7 +44,10 @@ def score_mock_galleries(
     committees: Sequence[Mapping[str, str]],
 ) -> Iterator[list[DevScores]]:
     """Each gallery's scores by each committee, which maps the names of its `specs` to those that it serves under."""
-    pool = LocalPool(specs, background.population, lambda spec: experts[spec.kind.name])
+    identities = Identities(background.population.includes(len(subjects)))
+    pool = LocalPool(
+        specs, background.population, lambda spec: experts[spec.kind.name], partial(LeaveOutIndex, identities)
+    )
     index, made = GalleryIndex.empty(pool), dict[tuple[int, ...], Templates]()
     first = {name for name, kind in index.experts.items() if kind.stage is Stage.FIRST}
     for kind, enrolled, shown in (gallery for gallery in galleries if gallery.enrolled and gallery.shown):
@@ -52,6 +57,7 @@ def score_mock_galleries(
         index = index.remove(list(index.entries)).upsert({person: made[key] for person, key in keys.items()})
         people, faces = np.array([str(person) for person, _ in shown], object), [face for _, face in shown]
         about = people, np.isin(people, list(keys)), np.array([subjects[person].group for person, _ in shown])
+        identities.shown, identities.enrolled = people.astype(int), np.array([int(p or 0) for p in index.people])
         search = Search(index, faces, conditions_of(faces))
         glanced = [_renamed(search.run(first.intersection(names), glance=True), names) for names in committees]
         # In a small gallery every committee has the same shortlist, so the slow experts are asked only once.

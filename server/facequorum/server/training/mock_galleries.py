@@ -1,7 +1,13 @@
-"""Who is enrolled in each mock gallery, from which photos, and which faces are shown to it."""
+"""Who is enrolled in each mock gallery, from which photos, and which faces are shown to it.
+
+The experts tell apart too well any two people whom they were fitted on. So of an enrolled person and a face that is
+shown, at least one is always held out. That leaves five times the pairs of look-alikes that the held-out people have
+among themselves.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +20,16 @@ from .dev_faces import CLEAR, Albums
 
 SMALL_SIZES = (1, 2, 3, 3, 5, 5, 8, 16)
 LARGE_SIZES = (30, 50, 100, 200, 400, 1000)
-"""No gallery holds more than four fifths of the people, since the rest must be its strangers."""
-_CLEAR_DRAWS, _FAMILIES, _ONE_POSE_DRAWS = 24, 120, 120
+_EVEN_SIZES = (30, 60, 100, 200)
+"""Galleries of these sizes are also drawn from each group alike, and so mostly from those that the data has few of."""
+_CLEAR_DRAWS, _FAMILIES, _ONE_POSE_DRAWS = 32, 120, 120
 _PHOTOS = (1, 1, 1, 2, 2, 3, 5)
 _STRANGERS, _PROBES = 24, 10
 """The most faces of strangers, and of enrolled people, that are shown to a small gallery."""
-_LARGE_FACTOR = 20
-"""A large gallery is shown this many times as many."""
+_LARGE_FACTOR, _LARGE_STRANGERS = 20, 200
+"""A large gallery is shown this many times as many, and its strangers are so many people."""
+_HELD_OUT_SHARE = 2 / 3
+"""Of the small galleries, so many enrol held-out people. Only those can be shown their own people's faces."""
 USUAL_YAW = 0.8
 """Photos that are turned further than this are rarely the enrolled ones."""
 
@@ -43,6 +52,14 @@ def draw_galleries(subjects: Sequence[Subject], faces: Mapping[str, Albums]) -> 
     def usable(person: int, condition: str) -> list[int]:
         return [n for n, face in enumerate(faces[condition][person]) if not rejection(face, np.inf)]
 
+    def divide(order: Sequence[int], size: int, enrol_held_out: bool) -> tuple[list[int], list[int]]:
+        """The members, and the others who can be their strangers. A fifth of the people are always left."""
+        held_out = [person for person in order if subjects[person].held_out]
+        seen, size = [person for person in order if not subjects[person].held_out], min(size, len(order) * 4 // 5)
+        members = (held_out if enrol_held_out or not seen else seen + held_out[: len(held_out) * 4 // 5])[:size]
+        taken = set(members)
+        return members, [person for person in (order if taken <= set(held_out) else held_out) if person not in taken]
+
     def draw(members: Sequence[int], others: Sequence[int], pairing: tuple[str, str], factor: int = 1) -> MockGallery:
         (enrolling, showing), count = pairing, rng.choice(_PHOTOS if factor == 1 else (1, 1, 2))
         enrolled, probes = dict[int, list[Portrait]](), list[tuple[int, Portrait]]()
@@ -52,7 +69,8 @@ def draw_galleries(subjects: Sequence[Subject], faces: Mapping[str, Albums]) -> 
                 numbers.sort(key=lambda n: album[n].conditions.yaw > USUAL_YAW)
             if chosen := numbers[: max(min(count, len(numbers) - 1), 1)]:
                 enrolled[person] = [album[number] for number in chosen]
-                probes += [(person, faces[showing][person][n]) for n in usable(person, showing) if n not in chosen]
+                unused = [n for n in usable(person, showing) if n not in chosen and subjects[person].held_out]
+                probes += [(person, faces[showing][person][n]) for n in unused]
         strangers = [(person, faces[showing][person][n]) for person in others for n in usable(person, showing)]
         shown = [
             candidates[index]
@@ -66,28 +84,28 @@ def draw_galleries(subjects: Sequence[Subject], faces: Mapping[str, Albums]) -> 
         for person in sorted(faces[pairing[0]].keys() & faces[pairing[1]].keys()):
             groups[subjects[person].group].append(person)
         for people in groups.values():
-            for size in rng.choice(SMALL_SIZES, draws * (1 + len(people) // 100)):
-                order = rng.permutation(people).tolist()
-                if size := min(size, len(order) * 2 // 3):
-                    yield draw(order[:size], order[size : size + 2 * _STRANGERS], pairing)
+            count = draws * (1 + sum(subjects[person].held_out for person in people) // 100)
+            for size in rng.choice(SMALL_SIZES, count):
+                members, others = divide(rng.permutation(people).tolist(), size, rng.random() < _HELD_OUT_SHARE)
+                yield draw(members, others[: 2 * _STRANGERS], pairing)
         everyone = [person for people in groups.values() for person in people]
         if pairing == (CLEAR, CLEAR):
             for _ in range(_FAMILIES if len(groups) > 2 else 0):
-                chosen = [rng.permutation(groups[group]).tolist() for group in rng.permutation(list(groups))[:3]]
-                yield draw([own[0] for own in chosen], [p for own in chosen for p in own[1:8]], pairing)
-            # Galleries that are drawn from each group alike are mostly of the groups that the data has few of.
-            chances = np.array([1 / len(groups[subjects[person].group]) for person in everyone])
-            for size, even in ((size, even) for size in LARGE_SIZES for even in (False, True)):
-                order = rng.choice(everyone, len(everyone), False, chances / chances.sum() if even else None).tolist()
-                size = min(size, len(order) * 4 // 5)
-                if not even or size <= 100:
-                    order = rng.permutation(order[: size * 3 // 2]).tolist() if even else order
-                    yield from (draw(order[:size], order[size:], pairing, _LARGE_FACTOR) for _ in range(2))
+                enrol_held_out, chosen = rng.random() < _HELD_OUT_SHARE, rng.permutation(list(groups))[:3]
+                parts = [divide(rng.permutation(groups[group]).tolist(), 1, enrol_held_out) for group in chosen]
+                yield draw([p for own, _ in parts for p in own], [p for _, own in parts for p in own[:7]], pairing)
+            even = np.array([1 / len(groups[subjects[person].group]) for person in everyone])
+            large = [*((size, None) for size in LARGE_SIZES), *((size, even / even.sum()) for size in _EVEN_SIZES * 2)]
+            for (size, chances), enrol_held_out in product(large, (True, False)):
+                order = rng.choice(everyone, len(everyone), False, chances).tolist()
+                members, others = divide(order, size, enrol_held_out)
+                yield draw(members, others[:_LARGE_STRANGERS], pairing, _LARGE_FACTOR)
         elif (pairing[0] != pairing[1] and pairing[1] != CLEAR) or pairing[0] in ("small", "webcam"):
             order = rng.permutation(everyone).tolist()
-            yield draw(order[: len(order) // 2], order[len(order) // 2 :], pairing, _LARGE_FACTOR // 2)
+            yield draw(*divide(order, len(order) // 3, True), pairing, _LARGE_FACTOR // 2)
     if "hard light" in faces:
-        yield from _in_one_pose(faces["tight"], faces["hard light"], rng)
+        stills = {person: album for person, album in faces["tight"].items() if subjects[person].held_out}
+        yield from _in_one_pose(stills, faces["hard light"], rng)
 
 
 def _in_one_pose(stills: Albums, relit: Albums, rng: np.random.Generator) -> Iterator[MockGallery]:
