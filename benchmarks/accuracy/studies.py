@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from contextlib import closing
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import cv2
@@ -33,6 +33,8 @@ DATA = SHARED / "data"
 BFW = ("bfw-family-*", "bfw-home-*", "bfw-mixed")
 COVERS = {"eyes": (0.26, 0.48), "mouth": (0.6, 1.0)}
 """From and to, down a face's box."""
+BLUR = 0.03
+"""The standard deviation, as a share of the face's width."""
 ORL_BACKGROUND = (1, 2, 5, 6, 10, 11, 12, 14, 16, 17, 20, 21, 24, 26, 27, 29, 33, 34, 36, 39)
 FEEDBACK_STEPS = (0, 10, 25, 50, 100, 200)
 _RUNS = {}
@@ -73,11 +75,41 @@ def groups(kind):
     return by_group([case for pattern in BFW for case in run_of(pattern, kind).cases])
 
 
-def look_alike_claims(kind):
-    """Everyone in a bfw-home protocol, enrolled or not, is of one group. So is every false claim there."""
-    run = run_of("bfw-home-*", kind, compared=True)
+def homes():
+    return [protocol(file.stem) for file in sorted(DATA.glob("bfw-home-*.csv"))]
+
+
+def look_alike_claims(kind, flaw=None):
+    """Everyone in a bfw-home protocol, enrolled or not, is of one group. So is every false claim there.
+
+    With a `flaw`, every photo has it, the enrolled ones too.
+    """
+    if flaw:
+        with tempfile.TemporaryDirectory() as scratch:
+            run = _evaluator(kind, False).run([[_flawed(row, flaw, scratch) for row in rows] for rows in homes()])
+    else:
+        run = run_of("bfw-home-*", kind, compared=True)
     outcomes = Outcomes(run.cases, "committee")
     return outcomes.verification(run.policy.verify_rate) | outcomes.false_accepts(run.policy.verify_rate)
+
+
+def with_mistakes(kind):
+    """How often a home's other people are named, when a mistake about its first one is forced in."""
+
+    def named(mistake):
+        protocols = []
+        for rows in homes():
+            first = rows[0].person
+            own = next(row for row in rows if row.role == "probe" and row.person == first)
+            others = [row for row in rows if row.role == "enroll" or (row.role == "probe" and row.person != first)]
+            protocols.append(others + mistake(own, next(row for row in rows if row.role == "stranger")))
+        return Outcomes(_evaluator(kind, False).run(protocols, compared=False).cases, "committee").figures()
+
+    return {
+        "None": named(lambda own, stranger: []),
+        "Enrolled under two names": named(lambda own, stranger: [replace(own, role="enroll", person="again")]),
+        "Given a stranger's photo": named(lambda own, stranger: [replace(stranger, role="enroll", person=own.person)]),
+    }
 
 
 def live_clips(kind):
@@ -104,18 +136,34 @@ def small_galleries(size, kind):
 
 def covered(name, part, kind):
     """The probes' photos have a black bar painted on them before detection. Strangers are left out."""
-    detector, rows = vision.open_detector(models_of(SFACE).detector), []
     with tempfile.TemporaryDirectory() as scratch:
-        for index, row in enumerate(protocol(name)):
-            if row.role == "probe":
-                pixels = vision.load(row.path).pixels.copy()
-                x, y, width, height = vision.find_faces(vision.load(pixels), detector)[0].box
-                top, bottom = (y + round(share * height) for share in COVERS[part])
-                pixels[top:bottom, x : x + width] = 0
-                row = replace(row, path=Path(scratch, f"{index}.bmp"))
-                Image.fromarray(pixels).save(row.path)
-            rows.append(row)
-        return measure([[row for row in rows if row.role != "stranger"]], kind)
+        rows = [_flawed(r, part, scratch) if r.role == "probe" else r for r in protocol(name) if r.role != "stranger"]
+        return measure([rows], kind)
+
+
+@cache
+def _box(path):
+    """Of the photo's face, or of the whole photo if it has none."""
+    picture = vision.load(path)
+    faces = vision.find_faces(picture, _detector())
+    return faces[0].box if faces else (0, 0, *picture.pixels.shape[1::-1])
+
+
+@cache
+def _detector():
+    return vision.open_detector(models_of(SFACE).detector)
+
+
+def _flawed(row, flaw, folder):
+    """The row, with a copy of its photo that is blurred, or has one of the `COVERS`."""
+    pixels, (x, y, width, height) = vision.load(row.path).pixels.copy(), _box(row.path)
+    if flaw in COVERS:
+        top, bottom = (y + round(share * height) for share in COVERS[flaw])
+        pixels[top:bottom, x : x + width] = 0
+    else:
+        pixels = cv2.GaussianBlur(pixels, (0, 0), BLUR * width)
+    Image.fromarray(pixels).save(path := Path(folder, f"{row.path.parent.name}-{row.path.stem}.bmp"))
+    return replace(row, path=path)
 
 
 def orl_split():

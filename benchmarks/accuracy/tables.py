@@ -97,6 +97,18 @@ def claims(kind):
     yield Cells("homes-claims", cells)
 
 
+def flawed_claims(kind):
+    for flaw, row in {"eyes": "Eyes covered", "mouth": "Mouth covered", "blur": "Blurred"}.items():
+        found = studies.look_alike_claims(kind, flaw)
+        cell = f"{with_count(found, 'false_accepts', 2)}; {percent(found['true_accepts'])}"
+        yield Cells("flawed-claims", {(row, COLUMNS[kind]): cell})
+
+
+def mistakes(kind):
+    found = studies.with_mistakes(kind)
+    yield Cells("mistakes", {(row, COLUMNS[kind]): percent(each["named"]) for row, each in found.items()})
+
+
 def live(kind):
     found, keys = studies.live_clips(kind), {"named": "Given the right name", "misnamed": "Given a wrong name"}
     yield Cells("homes-live", {(row, COLUMNS[kind]): with_count(found, key) for key, row in keys.items()})
@@ -186,6 +198,8 @@ STUDIES = {
     "claims": claims,
     **{name.removesuffix("-*"): partial(protocol, name) for name in studies.BFW},
     "groups": groups,
+    "mistakes": mistakes,
+    "flawed-claims": flawed_claims,
     "live": live,
     "verification": verification,
     "experts": experts,
@@ -196,4 +210,7 @@ STUDIES = {
     "feedback": feedback,
     "embedders": reshaped_embedders,
 }
-SETS = {"homes": [*(name.removesuffix("-*") for name in HOMES), "groups", "claims", "live"], "protocols": PROTOCOLS}
+SETS = {
+    "homes": [*(name.removesuffix("-*") for name in HOMES), "groups", "claims", "mistakes", "flawed-claims", "live"],
+    "protocols": PROTOCOLS,
+}

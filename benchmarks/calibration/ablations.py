@@ -22,7 +22,6 @@ from facequorum.server.search.pool import LocalPool
 from facequorum.server.search.scores import ScoreTable
 from facequorum.server.search.search import Search
 from facequorum.server.training.cache import CachedExpert
-from facequorum.v1 import committee_pb2 as pb
 from facequorum.vision.head import Head
 from tools.testkit.embedders import SFACE, models_of
 
@@ -124,8 +123,7 @@ class Experiment:
     def figures(self, table: ScoreTable, experts):
         """How many probes come first, how many of those are above 99% of strangers, and how many probes there are."""
         own = table.of(experts)
-        terms = pb.Terms(gate=pb.GATE_KIND_NETWORK, weights=self.fusion.weights(pb.GATE_KIND_NETWORK, own).tolist())
-        merged = self.fusion.fuse(terms, own).scores
+        merged = self.fusion.fuse(self.fusion.terms(own), own).scores
         is_probe, best = np.array([row.role == "probe" for row, _ in self.asked]), merged.max(1)
         right = is_probe & (
             table.people[np.arange(len(best)), merged.argmax(1)] == [row.person for row, _ in self.asked]

@@ -30,7 +30,7 @@ def table_of(engine, faces):
 
 
 def fused(engine, table, claims=False, gate=pb.GATE_KIND_NETWORK):
-    return engine.fusion.fuse(pb.Terms(gate=gate, weights=engine.fusion.weights(gate, table).tolist()), table, claims)
+    return engine.fusion.fuse(engine.fusion.terms(table, gate), table, claims)
 
 
 def changed(probe, change):
@@ -54,7 +54,7 @@ def test_strangers_with_the_same_covering_or_blur_are_not_accepted(open_engine, 
         enrol(engine, {name: own for name, own in alike.items() if not own[0].veto}, 16)
         table = table_of(engine, [face for own in alike.values() for face in own[1:]])
         names = np.array([[engine.gallery.snapshot.by_id[person].name for person in row] for row in table.people])
-        scores = fused(engine, table, claims=True).scores + engine.fusion.tuning(table).claim_offset
+        scores = fused(engine, table, claims=True).scores
         accepted, is_true = scores >= 3, names == np.repeat(list(alike), 3)[:, None]
         assert accepted[is_true].mean() > 0.3
         false_claims += accepted[~is_true].tolist()

@@ -46,7 +46,8 @@ class Background:
             raise ValueError(f"{path} is not a usable background model: {error}") from error
         if "population" not in sections:
             log.warning("%s has no error-rate model, so ours is used. Run `facequorum background train` again.", path)
-            return cls(sections | {name: cls.load().sections[name] for name in ("population", "committee", "quality")})
+            shipped = cls.load().sections
+            return cls(sections | {name: shipped[name] for name in ("population", "committee", "quality")})
         return cls(dict(sections))
 
     def save(self, path: Path) -> None:

@@ -33,8 +33,9 @@ def fit_camera(
     expert: Expert, population: Population, strangers: Sequence[Portrait], domains: Sequence[Domain]
 ) -> CameraModel:
     adaptation = expert.adapt(population.clear_faces, strangers)
-    own = describe(for_camera(expert, adaptation, domains), strangers if expert.scans else strangers[:SLOW_COHORT])
-    references = describe_population(expert.adapted(adaptation), population).pack() if adaptation else {}
+    adapted = expert.adapted(adaptation) if adaptation else expert
+    own = describe(for_camera(adapted, {}, domains), strangers if expert.scans else strangers[:SLOW_COHORT])
+    references = describe_population(adapted, population).pack() if adaptation else {}
     return CameraModel(domains, adaptation, {**references, "strangers": own})
 
 

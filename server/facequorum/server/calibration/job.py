@@ -42,7 +42,8 @@ class Job:
 
     def __post_init__(self) -> None:
         self._camera, self._store = self.summary.camera, self.profiles.store
-        self._key, self._specs = self.profiles.committee_key, self.gallery.snapshot.index.pool.specs
+        index = self.gallery.snapshot.index
+        self._key, self._specs = index.committee_key, index.pool.specs
 
     def finish(self) -> None:
         """Raises Superseded, after which another job should begin."""
@@ -68,7 +69,8 @@ class Job:
     @contextmanager
     def _writer_lock(self) -> Iterator[None]:
         with self.gallery.writer_lock():
-            if self._store.revision(self._camera) != self.summary.revision or self.profiles.committee_key != self._key:
+            key = self.gallery.snapshot.index.committee_key
+            if self._store.revision(self._camera) != self.summary.revision or key != self._key:
                 raise Superseded
             yield
 

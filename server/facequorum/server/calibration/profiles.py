@@ -1,6 +1,5 @@
 """Putting stored calibrations into the experts, and taking them out again."""
 
-import hashlib
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -28,12 +27,6 @@ class Profiles:
 
     def __init__(self, database: Database, gallery: Gallery) -> None:
         self._database, self._gallery, self.store = database, gallery, CalibrationStore(database)
-
-    @property
-    def committee_key(self) -> str:
-        """Changes with any expert's template key. A calibration that was fitted under another must be fitted again."""
-        keys = sorted(spec.key for spec in self._gallery.snapshot.index.pool.specs.values())
-        return hashlib.sha256("".join(keys).encode()).hexdigest()
 
     def get(self, camera: str) -> CameraProfile | None:
         """The profile that the experts have open, whether or not it is in force."""

@@ -84,10 +84,7 @@ class BaselineScorer(CommitteeScorer):
         portraits = [probe.portrait for _, probe in faces]
         profile = self._profile.key if self._profile else ""
         table = Search(self._index, portraits, conditions_of(portraits), profile, length=MAX_CLAIMS).run(engine.experts)
-        systems = {
-            f"gates/{name}": (table, pb.Terms(gate=gate, weights=engine.fusion.weights(gate, table).tolist()))
-            for name, gate in GATES.items()
-        }
+        systems = {f"gates/{name}": (table, engine.fusion.terms(table, gate)) for name, gate in GATES.items()}
         systems["average"] = table, pb.Terms(weights=[1] * len(table.experts))
         systems |= {f"experts/{expert}": (table.of([expert]), pb.Terms(weights=[1])) for expert in table.experts}
         scores = {name: [self._scores(*system, claims) for claims in (False, True)] for name, system in systems.items()}

@@ -10,7 +10,6 @@ from scipy.spatial.distance import squareform
 
 from facequorum.common.errors import Code
 from facequorum.experts import Background, Stage
-from facequorum.v1 import committee_pb2 as pb
 from facequorum.vision import Array, Portrait
 
 from ..errors import ServiceError
@@ -67,8 +66,7 @@ def compare(index: GalleryIndex, fusion: FusionModel, background: Background, fa
         np.empty(0),
         measurements={name: answer.measurement for name, answer in answers.items() if answer.measurement},
     )
-    terms = pb.Terms(gate=pb.GATE_KIND_NETWORK, weights=fusion.weights(pb.GATE_KIND_NETWORK, table).tolist())
-    step = max(_PAIRS_AT_ONCE // len(faces), 1)
+    terms, step = fusion.terms(table), max(_PAIRS_AT_ONCE // len(faces), 1)
     parts = (
         replace(table, scores=table.scores[rows], conditions=conditions[rows], enrolled=table.enrolled[rows])
         for rows in (slice(start, start + step) for start in range(0, len(faces), step))

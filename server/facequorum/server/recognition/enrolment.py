@@ -14,7 +14,7 @@ from .editing import update_person
 from .gallery import Gallery
 from .recogniser import Recogniser
 from .requests import EnrolmentRequest, NewSample, Refusal
-from .screening import Refusals, Screening, experts_key, is_complete, originals
+from .screening import Refusals, Screening, is_complete, originals
 from .templates import make_templates, portraits
 
 MAX_SAMPLES = 200
@@ -68,7 +68,7 @@ class Enroller:
     def _add(self, additions: Sequence[_Addition], actor: str) -> None:
         """Each addition is to a different person. If the disk refuses one, those before it stay enrolled."""
         gallery, pool = self._gallery, self._gallery.snapshot.index.pool
-        key = experts_key(gallery.snapshot.index) if is_complete(gallery.snapshot.index) else ""
+        key = gallery.snapshot.index.committee_key if is_complete(gallery.snapshot.index) else ""
         albums = [[*portraits(each.earlier), *(sample.portrait for sample in each.new)] for each in additions]
         made = make_templates(pool, self._background, albums, pool.specs)
         try:

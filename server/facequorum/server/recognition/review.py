@@ -16,7 +16,7 @@ from ..store import Finding, FindingStore
 from .comparison import compare, largest_group
 from .gallery import Gallery
 from .recogniser import Recogniser
-from .screening import DUPLICATE_SCORE, a_few, experts_key, is_complete
+from .screening import DUPLICATE_SCORE, a_few, is_complete
 from .snapshot import GallerySnapshot
 from .templates import portraits
 
@@ -30,12 +30,12 @@ class Reviewer:
         """The experts' key and the gallery's latest change, when nobody was left to review."""
 
     def waiting(self) -> int:
-        return self.store.count_unreviewed(experts_key(self._gallery.snapshot.index))
+        return self.store.count_unreviewed(self._gallery.snapshot.index.committee_key)
 
     def catch_up(self, stop: threading.Event | None = None) -> None:
         """Given `stop`, it rests for as long as it works. It leaves off while any expert is away."""
         snapshot = self._gallery.snapshot
-        if (state := (key := experts_key(snapshot.index), snapshot.applied_change)) == self._done:
+        if (state := (key := snapshot.index.committee_key, snapshot.applied_change)) == self._done:
             return
         for person_id in self.store.unreviewed(key):
             started = time.monotonic()
@@ -46,7 +46,7 @@ class Reviewer:
     def _review(self, person_id: str, key: str) -> bool:
         """Gives whether the experts were able to."""
         gallery, snapshot = self._gallery, self._gallery.read()
-        if snapshot.unloaded or not is_complete(snapshot.index) or experts_key(snapshot.index) != key:
+        if snapshot.unloaded or not is_complete(snapshot.index) or snapshot.index.committee_key != key:
             return False
         if not (faces := portraits(gallery.store.samples(person_id))):
             return True

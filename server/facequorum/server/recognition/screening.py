@@ -1,6 +1,5 @@
 """Which new samples an enrolment must refuse, unless it is forced."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import TypeVar
@@ -35,11 +34,6 @@ Refusals = dict[NewSample, Refusal]
 def a_few(photos: Sequence[T]) -> list[T]:
     """Spread from the first to the last, to stand for them all."""
     return [photos[at] for at in np.linspace(0, len(photos) - 1, min(len(photos), _FEW), dtype=int)]
-
-
-def experts_key(index: GalleryIndex) -> str:
-    """It changes with the experts and their models, since others may find what these did not."""
-    return hashlib.sha256(repr(sorted(index.pool.specs[e].key for e in index.experts)).encode()).hexdigest()[:16]
 
 
 def is_complete(index: GalleryIndex) -> bool:

@@ -77,7 +77,7 @@ class TermsBuilder:
     def shift(self, terms: pb.Terms, table: ScoreTable, profile: CameraProfile | None, claims: bool) -> float:
         """What is taken off scores like the table's. A calibrated camera never lowers a claim's threshold."""
         shift = self._camera_shift(terms, table, profile)
-        return max(shift, 0) - float(self._fusion.tuning(table).claim_offset) if claims else shift
+        return max(shift, 0) if claims else shift
 
     def _camera_shift(self, terms: pb.Terms, table: ScoreTable, profile: CameraProfile | None) -> float:
         if not (profile and (impostors := profile.impostors) and set(table.experts) <= set(impostors.table.experts)):

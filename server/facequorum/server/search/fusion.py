@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
@@ -16,7 +16,7 @@ from facequorum.experts.matching.references import Measurement
 from facequorum.v1 import committee_pb2 as pb
 from facequorum.vision import CONDITIONS, Array
 
-from .rates import crowding, pair_features
+from .rates import as_claims, crowding, pair_features
 from .scores import ScoreTable
 from .tuning import Tuning, confidence_features
 
@@ -24,15 +24,32 @@ _LAYERS = ("hidden_weights", "hidden_biases", "output_weights", "output_biases")
 _MAX_CACHED = 1024
 
 
-class Fused(NamedTuple):
-    scores: Array
-    """Faces x candidates. About one stranger in 10^score gets as high."""
-    weights: Array
-    """Faces x experts."""
-    ballots: Array
-    """Faces x experts x candidates: the experts' scores, shifted and scaled so that their weighted sum is `scores`."""
-    confidences: Array
-    """Faces x experts x candidates: the probability that the candidate is right, if that expert alone is asked."""
+class Fused:
+    """One table's scores, merged. If there are several `tunings`, each candidate gets the lowest of their scores."""
+
+    def __init__(self, table: ScoreTable, weights: Array, tunings: Sequence[Tuning], claims: bool) -> None:
+        self._table, self._weights, self._tuning = table, weights, tunings[0]
+        self._features = pair_features(table.conditions, table.enrolled, 1 if claims else table.gallery_size)
+        self._crowds = crowding(table)
+        self._tails = [tuning.rates.tails(weights, self._features, self._crowds) for tuning in tunings]
+        each = [tails.scores(table.scores) for tails in self._tails]
+        if claims:
+            each = [as_claims(scores, tuning.claims) for scores, tuning in zip(each, tunings, strict=True)]
+        self.scores: Array = np.min(each, 0)
+        """Faces x candidates. About one stranger in 10^score gets as high."""
+
+    @cached_property
+    def ballots(self) -> Array:
+        """Faces x experts x candidates: the experts' scores, shifted and scaled so that they merge to `scores`."""
+        (shares, _, decades), total = self._tails[0], self._weights.sum(1, keepdims=True)
+        scaled = self._table.scores * (shares.sum(1, keepdims=True) / total / decades)[..., None]
+        return scaled + ((self.scores - np.einsum("fe,fec->fc", self._weights, scaled)) / total)[:, None]
+
+    @cached_property
+    def confidences(self) -> Array:
+        """Faces x experts x candidates: the probability that the candidate is right, if that expert alone is asked."""
+        alone = confidence_features(self._tuning.rates.alone(self._table.scores, self._features, self._crowds))
+        return expit(np.einsum("fecn,en->fec", alone, self._tuning.confidence))
 
 
 @dataclass(frozen=True)
@@ -70,19 +87,14 @@ class FusionModel:
             return counted_weights(tuning.accuracy, feedback.successes, feedback.trials)
         return static_weights(tuning.accuracy) if gate == pb.GATE_KIND_STATIC else tuning.factors * feedback.trust
 
+    def terms(self, table: ScoreTable, gate: pb.GateKind = pb.GATE_KIND_NETWORK) -> pb.Terms:
+        """The gate and its weights, where there has been no feedback."""
+        return pb.Terms(gate=gate, weights=self.weights(gate, table).tolist())
+
     def fuse(self, terms: pb.Terms, table: ScoreTable, claims: bool = False) -> Fused:
         """With the gate and weights of these terms. With `claims`, each candidate is scored as if claimed."""
-        tunings = self._tunings(table)
         weights = weigh(terms, self.network, table.experts, table.conditions[:, : len(CONDITIONS)], table.scores)
-        features = pair_features(table.conditions, table.enrolled, 1 if claims else table.gallery_size)
-        crowds = crowding(table)
-        tails = [tuning.rates.tails(weights, features, crowds) for tuning in tunings]
-        scores, (shares, _, decades) = np.min([each.scores(table.scores) for each in tails], 0), tails[0]
-        scaled = table.scores * (shares.sum(1, keepdims=True) / weights.sum(1, keepdims=True) / decades)[..., None]
-        offsets = (scores - np.einsum("fe,fec->fc", weights, scaled)) / weights.sum(1, keepdims=True)
-        alone = confidence_features(tunings[0].rates.alone(table.scores, features, crowds))
-        confidences = expit(np.einsum("fecn,en->fec", alone, tunings[0].confidence))
-        return Fused(scores, weights, scaled + offsets[:, None], confidences)
+        return Fused(table, weights, self._tunings(table), claims)
 
     def unasked(self, table: ScoreTable) -> Array:
         """For each face, the share of a full committee's weight that would go to experts who are not in the table."""
@@ -93,7 +105,7 @@ class FusionModel:
         return weights @ ~np.isin(everyone, table.experts) / weights.sum(1)
 
     def _tunings(self, table: ScoreTable) -> list[Tuning]:
-        """The first gives the weights. If there are several, each face gets the lowest of their scores."""
+        """The first gives the weights."""
         measured = {e: own for e, own in table.measurements.items() if e in self.network.experts}
         if (key := (table.experts, *(own.separation for own in measured.values()))) not in self._seated:
             if len(self._seated) >= _MAX_CACHED:
@@ -113,9 +125,6 @@ class FusionModel:
             return own[:1]
         nearest = next((each for each in fitted[::-1] if each.separation <= measured.separation), fitted[0])
         ratio = np.where(nearest.experts == expert, np.clip(measured.separation / nearest.separation, 0.01, 1), 1)
-        lowered = replace(nearest, factors=nearest.factors * ratio**2, accuracy=nearest.accuracy * ratio)
-        lowered = replace(lowered, claim_offset=np.zeros(()))
-        return [replace(lowered, shares=np.maximum(lowered.shares, self._unaided_shares(lowered))), *fitted]
-
-    def _unaided_shares(self, tuning: Tuning) -> Array:
-        return self.tunings[0].seated(tuning.experts.tolist()).shares
+        shares = np.maximum(nearest.shares, self.tunings[0].seated(nearest.experts.tolist()).shares)
+        lowered = replace(nearest, factors=nearest.factors * ratio**2, accuracy=nearest.accuracy * ratio, shares=shares)
+        return [lowered, *fitted]

@@ -1,5 +1,6 @@
 """What the experts hold: who is in which slot, for cameras in general and for each calibrated camera."""
 
+import hashlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -58,6 +59,11 @@ class GalleryIndex:
     def empty(cls, pool: ExpertPool, awaited: Sequence[str] = ()) -> Self:
         experts = {name: spec.kind for name, spec in pool.specs.items()}
         return cls(pool, experts, tuple(awaited))
+
+    @property
+    def committee_key(self) -> str:
+        """Changes with any expert's template key. What was fitted or checked under another must be done again."""
+        return hashlib.sha256("".join(sorted(self.pool.specs[e].key for e in self.experts)).encode()).hexdigest()
 
     def available(self) -> frozenset[str]:
         """The experts that can be asked: those that are up, and have everyone's template."""

@@ -21,6 +21,7 @@ ANCHOR = 2.0
 """The score at the fitted level."""
 SIZE_TERMS = 3
 """The first features are a constant, and then this many of the gallery's size."""
+CLAIM_SCORES = np.array([2, 3], np.float32)
 CROWD_KNOTS = np.array([-2, -1, 0], np.float32)
 _COLOUR_UNITS = np.array([0.06, 0.06, 0.1, 0.1, 0.3], np.float32)
 _YAW = FLAWS.index("yaw")
@@ -55,6 +56,11 @@ def crowding(table: ScoreTable) -> Array:
     typical = np.sort(table.scores[..., :SHORTLIST], axis=2)[..., (others - 1) // 2 if others else 0]
     belief = others / (others + 1) * min(SHORTLIST / table.gallery_size, 1) if table.gallery_size else 0
     return np.float32(belief) * (typical[..., None].clip(max=CROWD_KNOTS[-1] + 1) - CROWD_KNOTS).clip(0)
+
+
+def as_claims(scores: Array, levels: Array) -> Array:
+    """Scores in a gallery of one, as those of claims. False claims pass the `levels` at the rates of `CLAIM_SCORES`."""
+    return scores + np.interp(scores, levels, CLAIM_SCORES - levels)
 
 
 class Tails(NamedTuple):

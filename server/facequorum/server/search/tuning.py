@@ -32,8 +32,8 @@ class Tuning:
     """For each early stage of the cascade: its `above`, and the two coefficients of its `below`."""
     mismatch: Array
     """The score under which two photos clearly show different people: a constant, and a factor on the lower quality."""
-    claim_offset: Array
-    """What is added to the scores of claims, for which the error-rate model is more careful than it need be."""
+    claims: Array
+    """The levels for `as_claims`."""
     separation: Array
     fingerprint: Array
     """These two are the embedder's `Measurement`. With no embedder, the fingerprint is empty."""

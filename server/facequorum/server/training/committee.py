@@ -18,15 +18,13 @@ from ..search.rates import RateModel
 from ..search.tuning import Tuning, confidence_features
 from .development import Development
 from .gate import fit_gate
-from .margins import fit_claim_offset, fit_margins, fit_mismatch, served_scores
+from .margins import fit_margins, fit_mismatch, served_scores
 from .mock_galleries import USUAL_YAW
-from .rates import Weighting, fit_rates
+from .rates import Weighting, fit_claim_levels, fit_rates
 
 MIN_FALSE_ALARMS = 10
 """A rate counts as measured if at least this many different faces of strangers would pass at it."""
 _MISLABELLED_SCORE = 1.0
-_REFIT_MARGIN = 0.2
-"""Raises the level with no embedder, since the classical experts that ship are not those that it was fitted with."""
 _HEDGE = 1 / 3
 """With no embedder, this share of the weight follows the static gate. The network picks a few of the classical experts,
 which are much alike, and they are fitted again afterwards."""
@@ -52,11 +50,9 @@ def fit_fusion_model(committees: Sequence[Development], losses: Array, progress:
             tuning,
             margins=fit_margins(fusion, dev),
             mismatch=fit_mismatch(fusion, dev, losses, is_mislabelled),
-            claim_offset=fit_claim_offset(fusion, dev),
         )
         for tuning, dev in zip(tunings, committees, strict=True)
     ]
-    tunings[0].rates.levels[0, 0] += _REFIT_MARGIN
     return FusionModel(network, tunings, fusion.lowest_rate)
 
 
@@ -78,7 +74,7 @@ def _fit_tuning(dev: Development, network: GatingNetwork, factors: Array) -> Tun
         confidence=_fit_confidence(dev, rates),
         margins=np.zeros((0, 3)),
         mismatch=np.zeros(2),
-        claim_offset=np.zeros(()),
+        claims=fit_claim_levels(dev, rates, weights),
         separation=np.array(dev.measurement.separation),
         fingerprint=dev.measurement.fingerprint,
         rates=rates,

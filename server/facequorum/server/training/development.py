@@ -76,7 +76,7 @@ class Development:
 
     @cached_property
     def candidates(self) -> Array:
-        return self._stack(lambda table: padded(table.people, 1, ""))
+        return candidates_of([own.table for own in self.galleries])
 
     @cached_property
     def is_stranger(self) -> Array:
@@ -84,7 +84,8 @@ class Development:
         found = ~self.is_known
         for pair in self.duplicates:
             for one, other in (pair, pair[::-1]):
-                found &= ~((self.people == int(one)) & (self.candidates == other).any(1))
+                rows = self.people == int(one)
+                found[rows] &= ~(self.candidates[rows] == other).any(1)
         return found
 
     @cached_property
@@ -140,6 +141,11 @@ class Development:
 
     def _stack(self, part: Callable[[ScoreTable], Array]) -> Array:
         return np.concatenate([part(own.table) for own in self.galleries])
+
+
+def candidates_of(tables: Sequence[ScoreTable]) -> Array:
+    """Faces x candidates, as ids, and "" for the padding."""
+    return np.concatenate([padded(table.people, 1, "") for table in tables])
 
 
 def padded(array: Array, axis: int, value: float | str) -> Array:

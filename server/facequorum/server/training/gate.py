@@ -1,6 +1,7 @@
 """Fitting the gating network, and each committee's factors on its weights."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -24,6 +25,20 @@ _MISLABELLED = 0.02
 _ROWS, _CANDIDATES = 16_000, 4
 
 
+class _Sample(NamedTuple):
+    """Some faces, each with its likeliest candidates."""
+
+    scores: Array
+    """Faces x experts x candidates."""
+    is_listed: Array
+    is_true: Array
+    conditions: Array
+    answered: Array
+    """Faces x experts."""
+    kinds: Array
+    """Of each face's gallery."""
+
+
 def fit_gate(committees: Sequence[Development]) -> tuple[GatingNetwork, list[Array]]:
     """Maximise the likelihood of the truth under a softmax over the candidates' weighted sums and "none of them".
 
@@ -31,18 +46,16 @@ def fit_gate(committees: Sequence[Development]) -> tuple[GatingNetwork, list[Arr
     """
     experts, rng = committees[-1].experts, np.random.default_rng(0)
     parts = [
-        (*_sample(dev, experts, asked, absence, rng), number)
+        (number, _sample(dev, experts, asked, absence, rng))
         for number, dev in enumerate(committees)
         for asked, absence in dict.fromkeys(
             [(dev.experts, 0), (dev.experts, ABSENCE), *((stage.experts, 0) for stage in dev.early_stages)]
         )
     ]
-    scores, is_listed, truth, conditions, answered = (np.concatenate([part[i] for part in parts]) for i in range(5))
-    kinds = np.concatenate([np.char.add(part[5], f" {number}") for number, part in enumerate(parts)])
-    kind, committee = (
-        np.unique(kinds, return_inverse=True)[1],
-        np.repeat([p[6] for p in parts], [len(p[0]) for p in parts]),
-    )
+    samples = [part._replace(kinds=np.char.add(part.kinds, f" {at}")) for at, (_, part) in enumerate(parts)]
+    scores, is_listed, truth, conditions, answered, kinds = map(np.concatenate, zip(*samples, strict=True))
+    kind = np.unique(kinds, return_inverse=True)[1]
+    committee = np.concatenate([np.full(len(part.kinds), number) for number, part in parts])
     inputs = np.column_stack([conditions.clip(-3, 3), answered])
     truth = np.column_stack([truth, ~truth.any(1)]).astype(np.float32)
     costs = np.where(truth[:, -1], STRANGER_COST, 1).astype(np.float32) / len(truth)
@@ -83,8 +96,8 @@ def fit_gate(committees: Sequence[Development]) -> tuple[GatingNetwork, list[Arr
 
 def _sample(
     dev: Development, experts: Sequence[str], asked: Sequence[str], absence: float, rng: np.random.Generator
-) -> tuple[Array, Array, Array, Array, Array, Array]:
-    """Some faces, each with its likeliest candidates, in the order of `experts`. A committee gets the most in full."""
+) -> _Sample:
+    """With scores in the order of `experts`. The sample of a whole committee is the largest."""
     usable = np.flatnonzero(dev.is_true.any(1) | dev.is_stranger)
     rows = rng.permutation(usable)[: _ROWS * 2 if asked == dev.experts and not absence else _ROWS // 2]
     rank = np.einsum("fec,e->fc", dev.scores[rows], [dev.kinds[expert].shortlist_weight for expert in dev.experts])
@@ -97,4 +110,5 @@ def _sample(
     scale = 2 * np.log10(dev.sizes[rows]).round().astype(int) + pretrained
     kinds = np.char.add(dev.pairings[rows], scale.astype(str))
     conditions = dev.conditions[rows, : len(CONDITIONS)]
-    return scores * dev.is_listed[best][:, None], dev.is_listed[best], dev.is_true[best], conditions, answered, kinds
+    is_listed = dev.is_listed[best]
+    return _Sample(scores * is_listed[:, None], is_listed, dev.is_true[best], conditions, answered, kinds)

@@ -1,10 +1,9 @@
-"""Fitting levels on the calibrated scores: for stopping early, for claims, and for clearly different people."""
+"""Fitting levels on the calibrated scores: for stopping early, and for clearly different people."""
 
 from collections.abc import Iterable
 
 import numpy as np
 
-from facequorum.v1 import committee_pb2 as pb
 from facequorum.vision import Array
 
 from ..search.cascade import CascadeStage, has_pretrained
@@ -13,7 +12,7 @@ from ..search.quality import qualities
 from ..search.rates import ANCHOR
 from ..search.scores import ScoreTable
 from ..search.search import SHORTLIST
-from .development import Development, padded
+from .development import Development, candidates_of, padded
 
 EXTRA_FALSE_ALARMS = 0.0002
 """The share of strangers that one early stage may name, though the full committee would not."""
@@ -21,7 +20,6 @@ EXTRA_MISSES = 0.002
 """The share that one early stage may give up on, of the faces that the full committee names or alone ranks right."""
 FALSE_MISMATCHES = 0.005
 """The share of pairs of one person's photos that may be taken for clearly different people."""
-_CLAIM_RATE = 0.001
 _SLOPES = np.linspace(0, 12, 49)
 
 
@@ -33,7 +31,7 @@ def fit_margins(fusion: FusionModel, dev: Development) -> Array:
     for stage in dev.early_stages:
         tables = _tables(dev, stage)
         scores, unasked = served_scores(fusion, tables), np.concatenate([*map(fusion.unasked, tables)])
-        best, listed = scores.max(1), np.concatenate([padded(table.people, 1, "") for table in tables])
+        best, listed = scores.max(1), candidates_of(tables)
         chose_another = listed[np.arange(len(full)), scores.argmax(1)] != dev.people.astype(str)
         needs_more = is_right & (is_named | chose_another)
         above = _quantile(best[dev.is_stranger & ~is_named] - ANCHOR, 1 - EXTRA_FALSE_ALARMS)
@@ -47,7 +45,7 @@ def fit_mismatch(fusion: FusionModel, dev: Development, losses: Array, is_mislab
     tables = _tables(dev, dev.early_stages[0 if has_pretrained(dev.kinds) else -1])
     scores = served_scores(fusion, tables, claims=True)
     enrolled = np.concatenate([padded(table.enrolled, 1, 0) for table in tables])
-    people = np.concatenate([padded(table.people, 1, "") for table in tables])
+    people = candidates_of(tables)
     quality = np.minimum(qualities(dev.conditions, losses)[:, None], qualities(enrolled, losses))
     usable = (
         (people != "") & (enrolled[..., -1] == 0) & ((dev.sizes <= SHORTLIST) & dev.is_clear & ~is_mislabelled)[:, None]
@@ -57,31 +55,9 @@ def fit_mismatch(fusion: FusionModel, dev: Development, losses: Array, is_mislab
     return np.array([-level, slope])
 
 
-def fit_claim_offset(fusion: FusionModel, dev: Development) -> Array:
-    """The most at which look-alikes' false claims keep to the usual rate, and to twice that in each poor condition.
-
-    A committee with no embedder gets none. It leans on the classical experts, which are fitted again after this.
-    """
-    if not has_pretrained(dev.kinds):
-        return np.zeros(())
-    scores = served_scores(fusion, (own.table for own in dev.galleries), claims=True)
-    is_false = dev.is_listed & (dev.is_stranger & (dev.sizes <= SHORTLIST))[:, None]
-    kinds, levels = np.where(dev.is_clear, dev.folders.astype(str), dev.pairings), []
-    for rows in (kinds == kind for kind in np.unique(kinds)):
-        rate = _CLAIM_RATE * (1 if dev.is_clear[rows].any() else 2)
-        if len(own := scores[is_false & rows[:, None]]) * rate >= 2:
-            levels.append(np.quantile(own, 1 - rate))
-    return np.array(max(-np.log10(_CLAIM_RATE) - max(levels, default=np.inf), 0))
-
-
 def served_scores(fusion: FusionModel, tables: Iterable[ScoreTable], claims: bool = False) -> Array:
     """Faces x candidates, under the gating network."""
-
-    def scores(table: ScoreTable) -> Array:
-        terms = pb.Terms(gate=pb.GATE_KIND_NETWORK, weights=fusion.weights(pb.GATE_KIND_NETWORK, table).tolist())
-        return padded(fusion.fuse(terms, table, claims).scores, 1, -np.inf)
-
-    return np.concatenate([*map(scores, tables)])
+    return np.concatenate([padded(fusion.fuse(fusion.terms(t), t, claims).scores, 1, -np.inf) for t in tables])
 
 
 def _tables(dev: Development, stage: CascadeStage) -> list[ScoreTable]:

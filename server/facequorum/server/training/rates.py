@@ -16,7 +16,7 @@ from scipy.optimize import Bounds, minimize
 
 from facequorum.vision import Array
 
-from ..search.rates import ANCHOR, CROWD_KNOTS, SIZE_TERMS, RateModel
+from ..search.rates import ANCHOR, CLAIM_SCORES, CROWD_KNOTS, SIZE_TERMS, RateModel
 from ..search.search import SHORTLIST
 from .development import Development
 
@@ -29,6 +29,7 @@ _NEAREST = 0.35
 """Only the pairs that are nearest to passing, so many for each stranger, are used in a round. The rest add nothing."""
 _SIZES = 1 + SIZE_TERMS
 _ROUNDS, _STEPS, _MAX_COST = 8, 30, 8
+_MIN_FALSE_CLAIMS = 2
 _DEVIATIONS, _MIN_PEOPLE = 1.96, 50
 """A rate is safely met if the top of its 95% interval is. With fewer people than this, it cannot be told."""
 
@@ -68,6 +69,23 @@ def fit_rates(dev: Development, weightings: Sequence[Weighting], rows: Array) ->
                 costs[own] = (costs[own] * np.clip(excess, 0.5, 3) ** 0.7).clip(1, _MAX_COST)
         model = _minimise(model, cases, costs)
     return model
+
+
+def fit_claim_levels(dev: Development, model: RateModel, weights: Array) -> Array:
+    """The scores that false claims pass at each rate, in the worst training folder. A poor condition may have twice it.
+
+    Hardly any stranger of a mock gallery is near to passing as a claim, so `fit_rates` leaves these far too high.
+    """
+    features = dev.features.copy()
+    features[..., 1:_SIZES] = 0
+    scores = model.tails(weights, features, dev.crowds).scores(dev.scores)
+    is_false = dev.is_listed & (dev.is_stranger & (dev.sizes <= SHORTLIST))[:, None]
+    kinds, levels = np.where(dev.is_clear, dev.folders.astype(str), dev.pairings), []
+    for rows in (kinds == kind for kind in np.unique(kinds)):
+        rates = 10.0**-CLAIM_SCORES * (1 if dev.is_clear[rows].any() else 2)
+        if len(own := scores[is_false & rows[:, None]]) * rates.min() >= _MIN_FALSE_CLAIMS:
+            levels.append(np.quantile(own, 1 - rates))
+    return np.max(levels, 0) if levels else CLAIM_SCORES
 
 
 def _upper_bound(is_named: Array, strangers: Array, chosen: Array) -> float:
