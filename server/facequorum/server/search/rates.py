@@ -47,14 +47,15 @@ def pair_features(conditions: Array, enrolled: Array, size: int) -> Array:
 
 
 def crowding(table: ScoreTable) -> Array:
-    """Faces x experts x knots: how far the face's typical score in a small gallery lies above each knot.
+    """Faces x experts x knots: how far the face's median score on its shortlist lies above each knot.
 
-    It is high if the face resembles everyone, as when all share a camera or a family. The median is used, so that one
-    person enrolled twice changes nothing. In a large gallery the probe's cohort mean has this effect instead.
+    It is high if the gallery has many of the face's look-alikes, as when all share a camera, a family or a homeland.
+    One person enrolled twice does not move a median. It counts for less in a large gallery, where the probe's cohort
+    mean has part of this effect.
     """
     others = min(table.scores.shape[2], SHORTLIST) - 1
     typical = np.sort(table.scores[..., :SHORTLIST], axis=2)[..., (others - 1) // 2 if others else 0]
-    belief = others / (others + 1) * min(SHORTLIST / table.gallery_size, 1) if table.gallery_size else 0
+    belief = others / (others + 1) * min(SHORTLIST / table.gallery_size, 1) ** 0.5 if table.gallery_size else 0
     return np.float32(belief) * (typical[..., None].clip(max=CROWD_KNOTS[-1] + 1) - CROWD_KNOTS).clip(0)
 
 

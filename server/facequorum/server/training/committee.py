@@ -25,9 +25,7 @@ from .rates import Weighting, fit_claim_levels, fit_rates
 MIN_FALSE_ALARMS = 10
 """A rate counts as measured if at least this many different faces of strangers would pass at it."""
 _MISLABELLED_SCORE = 1.0
-_HEDGE = 1 / 3
-"""With no embedder, this share of the weight follows the static gate. The network picks a few of the classical experts,
-which are much alike, and they are fitted again afterwards."""
+_HEDGES = np.linspace(0, 1, 13)
 
 
 def fit_fusion_model(committees: Sequence[Development], losses: Array, progress: Progress) -> FusionModel:
@@ -61,9 +59,7 @@ def _fit_tuning(dev: Development, network: GatingNetwork, factors: Array) -> Tun
     counted = dev.is_clear & dev.is_known & (dev.sizes >= np.quantile(dev.sizes[dev.is_clear & dev.is_known], 0.75))
     accuracy = np.take_along_axis(dev.is_true, dev.scores.argmax(2), 1)[counted].mean(0)
     if not has_pretrained(dev.kinds):
-        gated = dev.gated(network, dev.experts) * factors
-        usual = np.median(gated / gated.sum(1, keepdims=True), 0)
-        factors = factors * (1 - _HEDGE + _HEDGE * static_weights(accuracy) / usual)
+        factors = factors * _hedge(dev, dev.gated(network, dev.experts) * factors, accuracy)
     weights = dev.gated(network, dev.experts) * factors
     rates = fit_rates(dev, weightings(dev, network, factors, accuracy), np.flatnonzero(dev.is_stranger))
     return Tuning(
@@ -79,6 +75,23 @@ def _fit_tuning(dev: Development, network: GatingNetwork, factors: Array) -> Tun
         fingerprint=dev.measurement.fingerprint,
         rates=rates,
     )
+
+
+def _hedge(dev: Development, gated: Array, accuracy: Array) -> Array:
+    """Factors that move the weights toward the static gate's, to where the training folders' mean rank-1 is highest.
+
+    The network picks a few of the classical experts, which are much alike, to suit the largest folders.
+    """
+    to_static = static_weights(accuracy) / np.median(gated / gated.sum(1, keepdims=True), 0)
+    rows = dev.is_known & dev.is_clear
+    folders = np.unique(dev.folders[rows], return_inverse=True)[1]
+
+    def rank1(factors: Array) -> float:
+        best = np.einsum("fe,fec->fc", gated[rows] * factors, dev.scores[rows]).argmax(1)
+        is_right = dev.is_true[rows][np.arange(len(best)), best]
+        return float(np.mean(np.bincount(folders, is_right) / np.bincount(folders)))
+
+    return np.asarray(max(1 + _HEDGES[:, None] * (to_static - 1), key=rank1))
 
 
 def weightings(dev: Development, network: GatingNetwork, factors: Array, accuracy: Array) -> list[Weighting]:

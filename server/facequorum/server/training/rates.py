@@ -30,8 +30,10 @@ _NEAREST = 0.35
 _SIZES = 1 + SIZE_TERMS
 _ROUNDS, _STEPS, _MAX_COST = 8, 30, 8
 _MIN_FALSE_CLAIMS = 2
-_DEVIATIONS, _MIN_PEOPLE = 1.96, 50
-"""A rate is safely met if the top of its 95% interval is. With fewer people than this, it cannot be told."""
+_MIN_SLOPE, _SLOPE_COST = 0.1, 1.0
+"""A tenfold gallery raises the level by at least this, so that no size is taken to be safer than a smaller one."""
+_DEVIATIONS, _MIN_PEOPLE = 1.28, 50
+"""A rate is safely met if its 90% upper bound is. With fewer people than this, it cannot be told."""
 
 
 class Weighting(NamedTuple):
@@ -154,7 +156,8 @@ def _minimise(model: RateModel, cases: Sequence[_Cases], row_costs: Array) -> Ra
     ridges[0][0], ridges[1][:], ridges[2][0] = RIDGE, RIDGE, RIDGE
     ridges[0][0, :_SIZES] = ridges[2][0, 0] = 0
     ridges[0][1:, 0] = ridges[2][1:, 0] = RIDGE / 10
-    ridge = np.concatenate(ridges, axis=None)
+    ridge, floors = np.concatenate(ridges, axis=None), np.full(shapes[0], -np.inf)
+    floors[0, 1:_SIZES], floors[1:, 1:_SIZES] = _MIN_SLOPE, 0
     # The search converges far sooner in coordinates in which the experts' shares, and the features, are uncorrelated.
     by_mix, by_feature, by_size = map(_whitening, (pair_mixes, features, sizes))
     start = np.concatenate([model.levels, model.crowding, model.decades], axis=None)
@@ -180,8 +183,10 @@ def _minimise(model: RateModel, cases: Sequence[_Cases], row_costs: Array) -> Ra
         value += decade_prices @ decade.astype(float)
         at_level = costs * (passed @ emphasis)
         at_decade = (decade_prices - np.bincount(rows, costs * (passed @ (emphasis * above)), len(decade))) * decade
+        shortfall = (levels - floors).clip(max=0)
+        value += _SLOPE_COST * np.sum(shortfall**2)
         gradients = [
-            level_prices - (pair_mixes * at_level[:, None]).T @ features,
+            level_prices - (pair_mixes * at_level[:, None]).T @ features + 2 * _SLOPE_COST * shortfall,
             crowd_prices - np.bincount(rows, at_level, len(decade)).astype(np.float32) @ crowds,
             (mixes * at_decade[:, None].astype(np.float32)).T @ sizes,
         ]
