@@ -31,7 +31,7 @@ def test_a_pair_scores_as_it_would_if_neither_person_were_in_any_blend(seed):
     enrolled, shown = np.arange(5), np.arange(3, 8)
 
     def scores(make_index, kept):
-        index = make_index(expert, ScoreNormaliser(expert, References(blends[kept], blends[kept], 0.1)))
+        index = make_index(expert, ScoreNormaliser(expert, References(blends[kept], blends[kept], 0.1, np.zeros(2))))
         index.upsert({Entry(slot, 1): people[person] for slot, person in enumerate(enrolled)})
         return index.scan(people[shown], Query(1)).scores
 

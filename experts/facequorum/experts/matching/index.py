@@ -50,6 +50,8 @@ class Candidates(NamedTuple):
     """Probes x candidates."""
     likeness: Array
     """Probes x the clear reference faces. The best of them are the cohort for the experts that cannot scan."""
+    nearness: Array
+    """See `ScoreNormaliser.nearness`."""
     features: Array
     cohort_means: Array
     """These two let a later call score the same probes without describing them again."""
@@ -58,9 +60,9 @@ class Candidates(NamedTuple):
     def of(self, rows: list[int]) -> "Candidates":
         """For only some of the probes."""
         slots = self.slots if len(self.slots) == 1 else self.slots[rows]
-        parts = self.scores, self.likeness, self.features, self.cohort_means
-        scores, likeness, features, means = (part[rows] for part in parts)
-        return Candidates(slots, scores, likeness, features, means, self.measurement)
+        parts = self.scores, self.likeness, self.nearness, self.features, self.cohort_means
+        scores, likeness, nearness, features, means = (part[rows] for part in parts)
+        return Candidates(slots, scores, likeness, nearness, features, means, self.measurement)
 
 
 class TemplateIndex:
@@ -95,11 +97,12 @@ class TemplateIndex:
         means = self.normaliser.probe_means(to_references, raw)
         scores = self.normaliser.normalise(raw, means, self._levels[slots], query.in_cohort).astype(np.float32)
         likeness = (to_references[:, :CLEAR] / self._references.scale).astype(np.float32)
+        nearness = self.normaliser.nearness(to_references)
+        found = Candidates(slots[None], scores, likeness, nearness, features, means, self._references.measurement)
         if len(slots) <= MAX_CANDIDATES:
-            return Candidates(slots[None], scores, likeness, features, means, self._references.measurement)
+            return found
         kept = np.sort(np.argpartition(-scores, MAX_CANDIDATES - 1, axis=1)[:, :MAX_CANDIDATES], axis=1)
-        scores = np.take_along_axis(scores, kept, 1)
-        return Candidates(slots[kept], scores, likeness, features, means, self._references.measurement)
+        return found._replace(slots=slots[kept], scores=np.take_along_axis(scores, kept, 1))
 
     def rescore(self, features: Array, means: Array, shortlists: Array, query: Query) -> Array:
         """Score each probe against its own row of slots, given the cohort means from its scan."""

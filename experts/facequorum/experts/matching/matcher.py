@@ -27,6 +27,7 @@ class Outdated(LookupError):
 class CrossScores(NamedTuple):
     scores: Array
     """Faces x faces: each as a probe, against each as the only enrolled photo."""
+    nearness: Array
     measurement: Measurement | None
 
 
@@ -59,7 +60,9 @@ class Matcher:
         with self.lock:
             levels = normaliser.template_levels(templates)
         scores = normaliser.normalise(raw, normaliser.probe_means(to_references, raw[:, :0]), levels)
-        return CrossScores(scores.astype(np.float32), normaliser.references.measurement)
+        return CrossScores(
+            scores.astype(np.float32), normaliser.nearness(to_references), normaliser.references.measurement
+        )
 
     def upsert(self, templates: Mapping[Entry, Array], profile: str = "") -> None:
         """A replica that is still being loaded may not have the profile yet. It is sent those templates later."""

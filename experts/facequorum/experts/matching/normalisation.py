@@ -12,7 +12,7 @@ import numpy as np
 from facequorum.vision import Array
 
 from ..base import Expert
-from .references import References, best_scores, neighbours
+from .references import References, best_scores, nearness, neighbours
 
 LIMIT = 30.0
 """Normalised scores are clipped to this."""
@@ -34,6 +34,11 @@ class ScoreNormaliser:
             best_scores(to_gallery, min(to_gallery.shape[1], self._count + 1))[:, 1:] if to_gallery.size else to_gallery
         )
         return np.hstack([to_references, others])
+
+    def nearness(self, to_references: Array) -> Array:
+        """How well the reference population covers each face's kind, in normalised units. 0 is as for its own faces."""
+        found = nearness(to_references, self._count) - self.references.typical
+        return (found / self.references.scale).astype(np.float32)
 
     def template_levels(self, templates: Array) -> Array:
         """For each template, its cohort mean, and its best score that is not in that mean."""

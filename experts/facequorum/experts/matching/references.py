@@ -26,7 +26,7 @@ SLOW_COHORT = 24
 _TAIL, _TAIL_DEVIATIONS = (0.9, 0.995), 1.294
 """Two quantiles, and the number of standard deviations between them in a normal distribution."""
 _FINGERPRINT_FACES = 24
-_FORMAT = 1
+_FORMAT = 2
 
 
 class Measurement(NamedTuple):
@@ -43,10 +43,13 @@ class References(NamedTuple):
     templates: Array
     scale: float
     """The unit of normalised scores: the spread of the upper tail of scores between strangers."""
+    typical: Array
+    """The median `nearness` of the reference faces themselves."""
     measurement: Measurement | None = None
 
     def pack(self) -> Arrays:
         arrays = {"features": self.features, "templates": self.templates, "scale": np.array(self.scale)}
+        arrays["typical"] = self.typical
         if self.measurement:
             arrays |= {name: np.asarray(value) for name, value in self.measurement._asdict().items()}
         return arrays
@@ -54,7 +57,7 @@ class References(NamedTuple):
     @classmethod
     def unpack(cls, arrays: Arrays) -> "References":
         measured = Measurement(float(arrays["separation"]), arrays["fingerprint"]) if "separation" in arrays else None
-        return cls(arrays["features"], arrays["templates"], float(arrays["scale"]), measured)
+        return cls(arrays["features"], arrays["templates"], float(arrays["scale"]), arrays["typical"], measured)
 
 
 def neighbours(expert: Expert) -> int:
@@ -64,6 +67,12 @@ def neighbours(expert: Expert) -> int:
 def best_scores(raw: Array, count: int) -> Array:
     """Each row's highest scores, the highest first."""
     return -np.sort(np.partition(-raw, count - 1, axis=1)[:, :count], axis=1)
+
+
+def nearness(to_references: Array, count: int) -> Array:
+    """Faces x 2: the mean of a face's best scores against the reference faces, and how far that is above its median."""
+    best = best_scores(to_references, count).mean(1)
+    return np.column_stack([best, best - np.median(to_references, 1)])
 
 
 def describe_population(expert: Expert, population: Population) -> References:
@@ -80,12 +89,13 @@ def describe_population(expert: Expert, population: Population) -> References:
     probe_means, template_means = (best_scores(each, neighbours(expert)).mean(1) for each in (unrelated, unrelated.T))
     centred = (raw - (probe_means[:, None] + template_means) / 2)[~is_related]
     scale = float(max(np.ptp(np.quantile(centred, _TAIL)) / _TAIL_DEVIATIONS, centred.std() / 4, 1e-9))
+    typical = np.median(nearness(unrelated, neighbours(expert)), 0)
     if not (expert.pretrained and expert.scans):
-        return References(features, table, scale)
+        return References(features, table, scale, typical)
     twinned, twins = population.twins()
     mated = expert.compare(expert.glance(twins), table[twinned]).diagonal() - template_means[twinned] if twins else [0]
     fingerprint = raw[np.triu_indices(_FINGERPRINT_FACES, 1)]
-    return References(features, table, scale, Measurement(float(np.median(mated)) / scale, fingerprint))
+    return References(features, table, scale, typical, Measurement(float(np.median(mated)) / scale, fingerprint))
 
 
 def cached_references(expert: Expert, population: Population, key: str) -> References:

@@ -1,7 +1,6 @@
 """Comparing faces with each other, with no gallery."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -61,16 +60,14 @@ def compare(index: GalleryIndex, fusion: FusionModel, background: Background, fa
     table = ScoreTable(
         tuple(answers),
         np.stack([answer.scores for answer in answers.values()], 1),
+        np.stack([answer.nearness for answer in answers.values()], 1),
         conditions,
         np.broadcast_to(as_enrolled, (len(faces), *as_enrolled.shape)),
         np.empty(0),
         measurements={name: answer.measurement for name, answer in answers.items() if answer.measurement},
     )
     terms, step = fusion.terms(table), max(_PAIRS_AT_ONCE // len(faces), 1)
-    parts = (
-        replace(table, scores=table.scores[rows], conditions=conditions[rows], enrolled=table.enrolled[rows])
-        for rows in (slice(start, start + step) for start in range(0, len(faces), step))
-    )
+    parts = (table.rows(slice(start, start + step)) for start in range(0, len(faces), step))
     scores = np.vstack([fusion.fuse(terms, part, claims=True).scores for part in parts])
     scores, quality = (scores + scores.T) / 2, qualities(conditions, background.sections["quality"]["losses"])
     level, slope = fusion.tuning(table).mismatch

@@ -16,7 +16,7 @@ from facequorum.experts.matching.references import Measurement
 from facequorum.v1 import committee_pb2 as pb
 from facequorum.vision import CONDITIONS, Array
 
-from .rates import as_claims, crowding, pair_features
+from .rates import as_claims, cohort_features, pair_features
 from .scores import ScoreTable
 from .tuning import Tuning, confidence_features
 
@@ -30,8 +30,8 @@ class Fused:
     def __init__(self, table: ScoreTable, weights: Array, tunings: Sequence[Tuning], claims: bool) -> None:
         self._table, self._weights, self._tuning = table, weights, tunings[0]
         self._features = pair_features(table.conditions, table.enrolled, 1 if claims else table.gallery_size)
-        self._crowds = crowding(table)
-        self._tails = [tuning.rates.tails(weights, self._features, self._crowds) for tuning in tunings]
+        self._cohorts = cohort_features(table, claims)
+        self._tails = [tuning.rates.tails(weights, self._features, self._cohorts) for tuning in tunings]
         each = [tails.scores(table.scores) for tails in self._tails]
         if claims:
             each = [as_claims(scores, tuning.claims) for scores, tuning in zip(each, tunings, strict=True)]
@@ -48,7 +48,7 @@ class Fused:
     @cached_property
     def confidences(self) -> Array:
         """Faces x experts x candidates: the probability that the candidate is right, if that expert alone is asked."""
-        alone = confidence_features(self._tuning.rates.alone(self._table.scores, self._features, self._crowds))
+        alone = confidence_features(self._tuning.rates.alone(self._table.scores, self._features, self._cohorts))
         return expit(np.einsum("fecn,en->fec", alone, self._tuning.confidence))
 
 

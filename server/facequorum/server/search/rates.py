@@ -23,6 +23,7 @@ SIZE_TERMS = 3
 """The first features are a constant, and then this many of the gallery's size."""
 CLAIM_SCORES = np.array([2, 3], np.float32)
 CROWD_KNOTS = np.array([-2, -1, 0], np.float32)
+_MAX_NEARNESS = 4
 _COLOUR_UNITS = np.array([0.06, 0.06, 0.1, 0.1, 0.3], np.float32)
 _YAW = FLAWS.index("yaw")
 
@@ -46,17 +47,23 @@ def pair_features(conditions: Array, enrolled: Array, size: int) -> Array:
     return np.concatenate(parts, -1, dtype=np.float32)
 
 
-def crowding(table: ScoreTable) -> Array:
+def crowding(table: ScoreTable, claims: bool = False) -> Array:
     """Faces x experts x knots: how far the face's median score on its shortlist lies above each knot.
 
     It is high if the gallery has many of the face's look-alikes, as when all share a camera, a family or a homeland.
     One person enrolled twice does not move a median. It counts for less in a large gallery, where the probe's cohort
-    mean has part of this effect.
+    mean has part of this effect, and for `claims` hardly at all, as other look-alikes are no risk to those.
     """
     others = min(table.scores.shape[2], SHORTLIST) - 1
     typical = np.sort(table.scores[..., :SHORTLIST], axis=2)[..., (others - 1) // 2 if others else 0]
-    belief = others / (others + 1) * min(SHORTLIST / table.gallery_size, 1) ** 0.5 if table.gallery_size else 0
+    listed = min(SHORTLIST / table.gallery_size, 1) if table.gallery_size else 0
+    belief = others / (others + 1) * listed ** (2 if claims else 0.5)
     return np.float32(belief) * (typical[..., None].clip(max=CROWD_KNOTS[-1] + 1) - CROWD_KNOTS).clip(0)
+
+
+def cohort_features(table: ScoreTable, claims: bool = False) -> Array:
+    """Faces x experts x features: the `crowding`, and then the face's nearness to the reference population."""
+    return np.concatenate([crowding(table, claims), table.nearness.clip(-_MAX_NEARNESS, _MAX_NEARNESS)], 2)
 
 
 def as_claims(scores: Array, levels: Array) -> Array:
@@ -87,8 +94,8 @@ class RateModel:
     """Experts x experts, of strangers' scores."""
     levels: Array
     """A row of coefficients on `pair_features`."""
-    crowding: Array
-    """Experts x knots. None is negative, so the gallery's scores can only raise a level."""
+    cohorts: Array
+    """A row of coefficients on `cohort_features`. None on the crowding is negative, so it can only raise a level."""
     decades: Array
     """A row of coefficients on `size_features`, which give the logarithm of the decade."""
 
@@ -97,23 +104,23 @@ class RateModel:
         correlation = seats @ self.correlation @ seats.T
         np.fill_diagonal(correlation, 1)
         levels, decades = (np.vstack([rows[:1], seats @ rows[1:]]) for rows in (self.levels, self.decades))
-        return RateModel(correlation, levels, seats @ self.crowding, decades)
+        return RateModel(correlation, levels, seats @ self.cohorts, decades)
 
     def shares(self, weights: Array) -> Array:
         return weights / np.sqrt(((weights @ self.correlation) * weights).sum(1, keepdims=True))
 
-    def tails(self, weights: Array, features: Array, crowds: Array) -> Tails:
-        """For weights of faces x experts, and the table's `pair_features` and `crowding`."""
+    def tails(self, weights: Array, features: Array, cohorts: Array) -> Tails:
+        """For weights of faces x experts, and the table's `pair_features` and `cohort_features`."""
         shares = self.shares(weights)
         rows = np.column_stack([np.ones(len(shares)), shares])
         levels = np.einsum("fcn,fn->fc", features, rows @ self.levels)
-        levels += np.einsum("fe,fek,ek->f", shares, crowds, self.crowding)[:, None]
+        levels += np.einsum("fe,fek,ek->f", shares, cohorts, self.cohorts)[:, None]
         decades = np.exp(((rows @ self.decades) * features[:, 0, : 1 + SIZE_TERMS]).sum(1, keepdims=True))
         return Tails(shares, levels, decades)
 
-    def alone(self, scores: Array, features: Array, crowds: Array) -> Array:
+    def alone(self, scores: Array, features: Array, cohorts: Array) -> Array:
         """Faces x experts x candidates: the scores that each expert would give as a committee of one."""
         levels = (features @ (self.levels[0] + self.levels[1:]).T).transpose(0, 2, 1)
-        levels = levels + (crowds * self.crowding).sum(2, keepdims=True)
+        levels = levels + (cohorts * self.cohorts).sum(2, keepdims=True)
         decades = np.exp(features[:, 0, : 1 + SIZE_TERMS] @ (self.decades[0] + self.decades[1:]).T)
         return ANCHOR + (scores - levels) / decades[..., None]

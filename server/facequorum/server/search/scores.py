@@ -14,6 +14,7 @@ from .conditions import WIDTH
 
 MAX_DRIFT = 0.05
 """A camera's impostor scores are out of date once the gallery's size has changed by this share."""
+_STORED = ("scores", "nearness", "conditions", "enrolled")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class ScoreTable:
     experts: tuple[str, ...]
     scores: Array
     """Faces x experts x candidates."""
+    nearness: Array
+    """Faces x experts x 2, as `ScoreNormaliser.nearness` gives it, and 0 for an expert that cannot scan."""
     conditions: Array
     """Faces x conditions."""
     enrolled: Array
@@ -42,7 +45,12 @@ class ScoreTable:
             return self
         names = tuple(self.experts[number] for number in kept)
         measurements = {expert: own for expert, own in self.measurements.items() if expert in names}
-        return replace(self, experts=names, scores=self.scores[:, kept], measurements=measurements)
+        scores, nearness = self.scores[:, kept], self.nearness[:, kept]
+        return replace(self, experts=names, scores=scores, nearness=nearness, measurements=measurements)
+
+    def rows(self, rows: slice) -> "ScoreTable":
+        """For only some of the faces."""
+        return replace(self, **{name: getattr(self, name)[rows] for name in (*_STORED, "people")})
 
     @classmethod
     def join(cls, tables: Sequence["ScoreTable"]) -> "ScoreTable":
@@ -54,6 +62,7 @@ class ScoreTable:
         return replace(
             tables[0],
             scores=np.concatenate([table.scores[..., :length] for table in tables]),
+            nearness=np.concatenate([table.nearness for table in tables]),
             conditions=np.concatenate([table.conditions for table in tables]),
             enrolled=np.concatenate([table.enrolled[:, :length] for table in tables]),
             people=np.empty(0),
@@ -63,8 +72,8 @@ class ScoreTable:
     def blank(cls, conditions: Array | None = None) -> "ScoreTable":
         """No expert and no candidate, for the faces that have these conditions."""
         conditions = np.empty((0, WIDTH)) if conditions is None else conditions
-        faces = len(conditions)
-        return cls((), np.empty((faces, 0, 0)), conditions, np.empty((faces, 0, WIDTH + 1)), np.empty((faces, 0), str))
+        scores, nearness, enrolled = (np.empty((len(conditions), 0, width)) for width in (0, 2, WIDTH + 1))
+        return cls((), scores, nearness, conditions, enrolled, np.empty((len(conditions), 0), str))
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,14 +91,15 @@ class ImpostorScores:
 
     def pack(self) -> Arrays:
         table, counts = self.table, np.array([self.gallery_size, self.strangers, self.erased])
-        parts = {"scores": table.scores, "conditions": table.conditions, "enrolled": table.enrolled}
+        parts = {name: getattr(table, name) for name in _STORED}
         return parts | {"experts": np.array(table.experts, str), "counts": counts}
 
     @classmethod
     def unpack(cls, arrays: Arrays) -> "ImpostorScores":
         size, strangers, erased = arrays["counts"].tolist()
-        parts = arrays["scores"], arrays["conditions"], arrays["enrolled"]
-        return cls(ScoreTable(tuple(arrays["experts"].tolist()), *parts, np.empty(0), size), size, strangers, erased)
+        parts = {name: arrays[name] for name in _STORED}
+        table = ScoreTable(tuple(arrays["experts"].tolist()), **parts, people=np.empty(0), gallery_size=size)
+        return cls(table, size, strangers, erased)
 
     def fits(self, size: int, experts: Collection[str]) -> bool:
         """Whether they still describe a gallery of this size, as scored by these experts."""

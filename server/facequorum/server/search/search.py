@@ -74,6 +74,9 @@ class Search:
         return ScoreTable(
             answered,
             np.stack([scores[expert] for expert in answered], 1),
+            np.stack(
+                [scans[e].nearness if e in scans else np.zeros((len(self.faces), 2), np.float32) for e in answered], 1
+            ),
             self.conditions,
             np.array([[index.conditions[person] for person in row] for row in people]),
             np.array(people, object),

@@ -56,9 +56,7 @@ def train_background(
     embedders = [each.embedder for each in models if each.embedder]
     quality, development = score_development(subjects, Background(sections), embedders, progress)
     sections |= {"quality": quality, "committee": fit_fusion_model(development, quality["losses"], progress).pack()}
-    # The mock galleries test with the measured lights, so only this last fit may learn from those.
-    everyone = augment(subjects, measured_light=True)
-    return Background(sections | fit_experts(everyone, progress, "Fitting the experts on everyone"))
+    return Background(sections | fit_experts(augment(subjects), progress, "Fitting the experts on everyone"))
 
 
 def fit_experts(corpus: Corpus, progress: Progress, description: str) -> dict[str, Arrays]:

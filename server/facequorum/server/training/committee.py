@@ -25,7 +25,8 @@ from .rates import Weighting, fit_claim_levels, fit_rates
 MIN_FALSE_ALARMS = 10
 """A rate counts as measured if at least this many different faces of strangers would pass at it."""
 _MISLABELLED_SCORE = 1.0
-_HEDGES = np.linspace(0, 1, 13)
+_HEDGES = np.linspace(0, 1, 4)
+"""Finer steps would differ by less than the noise."""
 
 
 def fit_fusion_model(committees: Sequence[Development], losses: Array, progress: Progress) -> FusionModel:
@@ -78,20 +79,18 @@ def _fit_tuning(dev: Development, network: GatingNetwork, factors: Array) -> Tun
 
 
 def _hedge(dev: Development, gated: Array, accuracy: Array) -> Array:
-    """Factors that move the weights toward the static gate's, to where the training folders' mean rank-1 is highest.
+    """Factors that move the weights toward the static gate's, while rank-1 is within a standard error of its best.
 
-    The network picks a few of the classical experts, which are much alike, to suit the largest folders.
+    The network picks a few of the classical experts, which are much alike, to suit the training data. More of them are
+    safer on an unfamiliar camera. Each training folder counts equally.
     """
     to_static = static_weights(accuracy) / np.median(gated / gated.sum(1, keepdims=True), 0)
-    rows = dev.is_known & dev.is_clear
-    folders = np.unique(dev.folders[rows], return_inverse=True)[1]
-
-    def rank1(factors: Array) -> float:
-        best = np.einsum("fe,fec->fc", gated[rows] * factors, dev.scores[rows]).argmax(1)
-        is_right = dev.is_true[rows][np.arange(len(best)), best]
-        return float(np.mean(np.bincount(folders, is_right) / np.bincount(folders)))
-
-    return np.asarray(max(1 + _HEDGES[:, None] * (to_static - 1), key=rank1))
+    rows, choices = dev.is_known & dev.is_clear, 1 + _HEDGES[:, None] * (to_static - 1)
+    _, folders, counts = np.unique(dev.folders[rows], return_inverse=True, return_counts=True)
+    best = np.einsum("he,fe,fec->fhc", choices, gated[rows], dev.scores[rows]).argmax(2)
+    hits = np.take_along_axis(dev.is_true[rows], best, 1) / counts[folders, None]
+    losses = hits[:, [hits.sum(0).argmax()]] - hits
+    return np.asarray(choices[losses.sum(0) <= np.linalg.norm(losses, axis=0)][-1])
 
 
 def weightings(dev: Development, network: GatingNetwork, factors: Array, accuracy: Array) -> list[Weighting]:
@@ -111,7 +110,7 @@ def weightings(dev: Development, network: GatingNetwork, factors: Array, accurac
 
 def _fit_confidence(dev: Development, rates: RateModel) -> Array:
     """For each expert, the probability that its choice is right, where half of the faces are strangers'."""
-    alone = np.where(dev.is_listed[:, None], rates.alone(dev.scores, dev.features, dev.crowds), -np.inf)
+    alone = np.where(dev.is_listed[:, None], rates.alone(dev.scores, dev.features, dev.cohorts), -np.inf)
     chosen, weights = alone.argmax(2), np.where(dev.is_known, 1 / dev.is_known.mean(), 1 / dev.is_stranger.mean())
     features = np.take_along_axis(confidence_features(alone), chosen[..., None, None], 2)[:, :, 0]
     is_right = np.take_along_axis(dev.is_true, chosen, 1)

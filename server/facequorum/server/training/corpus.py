@@ -73,10 +73,10 @@ def turn(head: Head, face: Portrait, rng: np.random.Generator, most: int) -> Arr
     return turned(head, head.fit(face.crop, face.landmarks, rng.normal(0, 0.5, head.modes)), pose)
 
 
-def augment(subjects: Sequence[Subject], measured_light: bool = False) -> Corpus:
+def augment(subjects: Sequence[Subject]) -> Corpus:
     """Each face, its mirror image, and a copy of either as a poor camera would give it, and perhaps in hard light."""
     rng = np.random.default_rng(0)
-    lights = [light for each in subjects if each.cropped and measured_light for light in lights_of(each.faces)]
+    lights = [light for each in subjects if each.cropped for light in lights_of(each.faces)]
     faces, people = [], []
     for person, each in enumerate(subjects):
         for face in each.faces:

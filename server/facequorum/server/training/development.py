@@ -13,7 +13,7 @@ from facequorum.vision import CONDITIONS, Array
 
 from ..search.cascade import CascadeStage, plan
 from ..search.index import Experts
-from ..search.rates import crowding, pair_features
+from ..search.rates import cohort_features, pair_features
 from ..search.scores import ScoreTable
 from ..search.search import SHORTLIST
 from .dev_faces import CLEAR
@@ -53,8 +53,8 @@ class Development:
         return self._stack(lambda t: padded(pair_features(t.conditions, t.enrolled, t.gallery_size), 1, 0))
 
     @cached_property
-    def crowds(self) -> Array:
-        return self._stack(crowding)
+    def cohorts(self) -> Array:
+        return self._stack(cohort_features)
 
     @cached_property
     def conditions(self) -> Array:

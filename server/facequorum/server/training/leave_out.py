@@ -51,7 +51,7 @@ class LeaveOutIndex(TemplateIndex):
         self._identities, self._means = identities, dict[int, Array]()
 
     def scan(self, features: Array, query: Query) -> Candidates:
-        """It returns everyone, however large the gallery is."""
+        """It returns everyone, however large the gallery is. `nearness` is right for each probe's best candidate."""
         references, compare, count = self._references, self.expert.compare, neighbours(self.expert)
         slots, people = np.flatnonzero(self._since[: self._size] <= query.version), self._identities
         templates, shown, enrolled = (
@@ -63,7 +63,9 @@ class LeaveOutIndex(TemplateIndex):
         template_means = means_without(compare(references.features, templates).T, enrolled, shown, count).T
         scores = self.normaliser.normalise(raw, probe_means, template_means[..., None])
         likeness = np.where(shown, -np.inf, to_references / references.scale)[:, :CLEAR]
-        return Candidates(slots[None], scores, likeness, features, probe_means, references.measurement)
+        is_left_out = shown | enrolled[scores.argmax(1)]
+        nearness = self.normaliser.nearness(np.where(is_left_out, to_references.min(), to_references))
+        return Candidates(slots[None], scores, likeness, nearness, features, probe_means, references.measurement)
 
     def _levels_of(self, slots: Array) -> Array:
         if self.expert.scans:

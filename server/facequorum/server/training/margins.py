@@ -35,7 +35,7 @@ def fit_margins(fusion: FusionModel, dev: Development) -> Array:
         chose_another = listed[np.arange(len(full)), scores.argmax(1)] != dev.people.astype(str)
         needs_more = is_right & (is_named | chose_another)
         above = _quantile(best[dev.is_stranger & ~is_named] - ANCHOR, 1 - EXTRA_FALSE_ALARMS)
-        below, slope = _best_line(ANCHOR - best, unasked, needs_more, dev.is_stranger, EXTRA_MISSES, least=0)
+        below, slope = _best_line(ANCHOR - best, unasked, needs_more, dev.is_stranger)
         margins.append([max(above, 0), below, slope])
     return np.array(margins)
 
@@ -51,8 +51,11 @@ def fit_mismatch(fusion: FusionModel, dev: Development, losses: Array, is_mislab
         (people != "") & (enrolled[..., -1] == 0) & ((dev.sizes <= SHORTLIST) & dev.is_clear & ~is_mislabelled)[:, None]
     )
     is_true = people == dev.people.astype(str).astype(object)[:, None]
-    level, slope = _best_line(-scores, -quality, usable & is_true, usable & ~is_true, FALSE_MISMATCHES)
-    return np.array([-level, slope])
+    own, quality = scores[usable & is_true], quality[usable & is_true]
+    # By quantile regression, so that the share holds for good photos and for poor ones alike.
+    lines = np.array([[-_quantile(slope * quality - own, 1 - FALSE_MISMATCHES), slope] for slope in _SLOPES])
+    excess = own - lines[:, :1] - lines[:, 1:] * quality
+    return lines[np.argmin((excess * (FALSE_MISMATCHES - (excess < 0))).sum(1))]
 
 
 def served_scores(fusion: FusionModel, tables: Iterable[ScoreTable], claims: bool = False) -> Array:
@@ -64,9 +67,9 @@ def _tables(dev: Development, stage: CascadeStage) -> list[ScoreTable]:
     return [own.glanced if stage.glance else own.table.of(stage.experts) for own in dev.galleries]
 
 
-def _best_line(y: Array, x: Array, kept: Array, wanted: Array, share: float, least: float = -np.inf) -> Array:
-    """The intercept and slope of the line with most of the `wanted` above it, and only this `share` of the `kept`."""
-    lines = np.array([[max(_quantile(y[kept] - slope * x[kept], 1 - share), least), slope] for slope in _SLOPES])
+def _best_line(y: Array, x: Array, kept: Array, wanted: Array) -> Array:
+    """The intercept and slope of the line with most of the `wanted` above it, and only `EXTRA_MISSES` of the `kept`."""
+    lines = np.array([[max(_quantile(y[kept] - slope * x[kept], 1 - EXTRA_MISSES), 0), slope] for slope in _SLOPES])
     return lines[np.argmax([np.sum(y[wanted] >= level + slope * x[wanted]) for level, slope in lines])]
 
 

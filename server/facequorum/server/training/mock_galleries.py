@@ -11,6 +11,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from more_itertools import map_reduce
 
 from facequorum.vision import Portrait
 
@@ -30,8 +31,9 @@ _LARGE_FACTOR, _LARGE_STRANGERS = 20, 200
 """A large gallery is shown this many times as many, and its strangers are so many people."""
 _HELD_OUT_SHARE = 2 / 3
 """Of the small galleries, so many enrol held-out people. Only those can be shown their own people's faces."""
-USUAL_YAW = 0.8
-"""Photos that are turned further than this are rarely the enrolled ones."""
+_FRONTAL, _FRONTAL_DRAWS = "frontal", 120
+FRONTAL_YAW, USUAL_YAW = 0.4, 0.8
+"""Photos that are turned further than the second are rarely the enrolled ones."""
 
 
 class MockGallery(NamedTuple):
@@ -106,6 +108,16 @@ def draw_galleries(subjects: Sequence[Subject], faces: Mapping[str, Albums]) -> 
     if "hard light" in faces:
         stills = {person: album for person, album in faces["tight"].items() if subjects[person].held_out}
         yield from _in_one_pose(stills, faces["hard light"], rng)
+    # At a desk everyone faces the camera. A group that has few such photos would seldom be tested on a pair of them.
+    faces = {
+        **faces,
+        _FRONTAL: {p: [f for f in own if f.conditions.yaw < FRONTAL_YAW] for p, own in faces[CLEAR].items()},
+    }
+    for people in map_reduce(faces[CLEAR], lambda person: subjects[person].group).values():
+        frontal, photos = (sum(len(faces[condition][person]) for person in people) for condition in (_FRONTAL, CLEAR))
+        for size in rng.choice(SMALL_SIZES, _FRONTAL_DRAWS * (3 * frontal < photos)):
+            members, others = divide(rng.permutation(people).tolist(), size, rng.random() < _HELD_OUT_SHARE)
+            yield draw(members, others, (_FRONTAL, _FRONTAL))._replace(kind=f"{CLEAR} / {CLEAR}")
 
 
 def _in_one_pose(stills: Albums, relit: Albums, rng: np.random.Generator) -> Iterator[MockGallery]:
