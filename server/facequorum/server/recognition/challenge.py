@@ -25,7 +25,7 @@ ORDERS = [
 MIN_DEGREES = 24.0
 """A head that is turned by less faces the camera."""
 MAX_FLATNESS = 0.86
-SAME_PERSON, SAME_PERSON_UNAIDED = 2.2, 1.2
+SAME_PERSON, SAME_PERSON_UNAIDED = 2.1, 1.6
 """The score that each later face needs against the first, with an embedder and with none."""
 _SIGNS: dict[int, int] = {TURN_LEFT: 1, TURN_RIGHT: -1}
 _WORDS: dict[int, str] = {

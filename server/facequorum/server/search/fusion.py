@@ -32,7 +32,7 @@ class Fused:
         self._features = pair_features(table.conditions, table.enrolled, 1 if claims else table.gallery_size)
         self._cohorts = cohort_features(table, claims)
         self._tails = [tuning.rates.tails(weights, self._features, self._cohorts) for tuning in tunings]
-        each = [tails.scores(table.scores) for tails in self._tails]
+        each = [tails.scores(table.scores, claims) for tails in self._tails]
         if claims:
             each = [as_claims(scores, tuning.claims) for scores, tuning in zip(each, tunings, strict=True)]
         self.scores: Array = np.min(each, 0)

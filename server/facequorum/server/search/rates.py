@@ -81,9 +81,15 @@ class Tails(NamedTuple):
     decades: Array
     """A column."""
 
-    def scores(self, normalised: Array) -> Array:
-        """Faces x candidates, from the experts' scores."""
-        return ANCHOR + (np.einsum("fe,fec->fc", self.shares, normalised) - self.levels) / self.decades
+    def scores(self, normalised: Array, claims: bool = False) -> Array:
+        """Faces x candidates, from the experts' scores.
+
+        In identification nobody has a lower level than the best match, so that an easy level cannot put them first.
+        """
+        sums, levels = np.einsum("fe,fec->fc", self.shares, normalised), self.levels
+        if not claims:
+            levels = np.maximum(levels, np.take_along_axis(levels, sums.argmax(1)[:, None], 1))
+        return ANCHOR + (sums - levels) / self.decades
 
 
 @dataclass(frozen=True)

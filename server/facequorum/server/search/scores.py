@@ -97,8 +97,8 @@ class ImpostorScores:
     @classmethod
     def unpack(cls, arrays: Arrays) -> "ImpostorScores":
         size, strangers, erased = arrays["counts"].tolist()
-        parts = {name: arrays[name] for name in _STORED}
-        table = ScoreTable(tuple(arrays["experts"].tolist()), **parts, people=np.empty(0), gallery_size=size)
+        scores, nearness, conditions, enrolled = (arrays[name] for name in _STORED)
+        table = ScoreTable(tuple(arrays["experts"].tolist()), scores, nearness, conditions, enrolled, np.empty(0), size)
         return cls(table, size, strangers, erased)
 
     def fits(self, size: int, experts: Collection[str]) -> bool:

@@ -11,7 +11,6 @@ from facequorum.committee.gates import static_weights
 from facequorum.vision import Array
 
 from ..progress import Progress
-from ..search.cascade import has_pretrained
 from ..search.conditions import FLAWS
 from ..search.fusion import FusionModel
 from ..search.rates import RateModel
@@ -25,8 +24,6 @@ from .rates import Weighting, fit_claim_levels, fit_rates
 MIN_FALSE_ALARMS = 10
 """A rate counts as measured if at least this many different faces of strangers would pass at it."""
 _MISLABELLED_SCORE = 1.0
-_HEDGES = np.linspace(0, 1, 4)
-"""Finer steps would differ by less than the noise."""
 
 
 def fit_fusion_model(committees: Sequence[Development], losses: Array, progress: Progress) -> FusionModel:
@@ -59,8 +56,6 @@ def _fit_tuning(dev: Development, network: GatingNetwork, factors: Array) -> Tun
     """All but its margins."""
     counted = dev.is_clear & dev.is_known & (dev.sizes >= np.quantile(dev.sizes[dev.is_clear & dev.is_known], 0.75))
     accuracy = np.take_along_axis(dev.is_true, dev.scores.argmax(2), 1)[counted].mean(0)
-    if not has_pretrained(dev.kinds):
-        factors = factors * _hedge(dev, dev.gated(network, dev.experts) * factors, accuracy)
     weights = dev.gated(network, dev.experts) * factors
     rates = fit_rates(dev, weightings(dev, network, factors, accuracy), np.flatnonzero(dev.is_stranger))
     return Tuning(
@@ -76,21 +71,6 @@ def _fit_tuning(dev: Development, network: GatingNetwork, factors: Array) -> Tun
         fingerprint=dev.measurement.fingerprint,
         rates=rates,
     )
-
-
-def _hedge(dev: Development, gated: Array, accuracy: Array) -> Array:
-    """Factors that move the weights toward the static gate's, while rank-1 is within a standard error of its best.
-
-    The network picks a few of the classical experts, which are much alike, to suit the training data. More of them are
-    safer on an unfamiliar camera. Each training folder counts equally.
-    """
-    to_static = static_weights(accuracy) / np.median(gated / gated.sum(1, keepdims=True), 0)
-    rows, choices = dev.is_known & dev.is_clear, 1 + _HEDGES[:, None] * (to_static - 1)
-    _, folders, counts = np.unique(dev.folders[rows], return_inverse=True, return_counts=True)
-    best = np.einsum("he,fe,fec->fhc", choices, gated[rows], dev.scores[rows]).argmax(2)
-    hits = np.take_along_axis(dev.is_true[rows], best, 1) / counts[folders, None]
-    losses = hits[:, [hits.sum(0).argmax()]] - hits
-    return np.asarray(choices[losses.sum(0) <= np.linalg.norm(losses, axis=0)][-1])
 
 
 def weightings(dev: Development, network: GatingNetwork, factors: Array, accuracy: Array) -> list[Weighting]:

@@ -8,12 +8,13 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from facequorum.committee import GatingNetwork
+from facequorum.experts import Stage
 from facequorum.vision import CONDITIONS, Array
 
 from .development import Development
 
 HIDDEN = 12
-DECAY, BIAS_DECAY = 3e-5, 1e-5
+DECAY = 1e-5
 TYPICAL_WEIGHT = 0.1
 """Where each weight starts, and where it stays if the data says nothing about it."""
 ABSENCE = 0.15
@@ -56,7 +57,9 @@ def fit_gate(committees: Sequence[Development]) -> tuple[GatingNetwork, list[Arr
     scores, is_listed, truth, conditions, answered, kinds = map(np.concatenate, zip(*samples, strict=True))
     kind = np.unique(kinds, return_inverse=True)[1]
     committee = np.concatenate([np.full(len(part.kinds), number) for number, part in parts])
-    inputs = np.column_stack([conditions.clip(-3, 3), answered])
+    # The last stage leaves out its experts of little weight, which must not change the others' weights.
+    is_read = np.array([committees[-1].kinds[expert].stage < Stage.LAST for expert in experts])
+    inputs = np.column_stack([conditions.clip(-3, 3), answered[:, is_read]])
     truth = np.column_stack([truth, ~truth.any(1)]).astype(np.float32)
     costs = np.where(truth[:, -1], STRANGER_COST, 1).astype(np.float32) / len(truth)
     scores, padding = scores * answered[..., None], np.where(is_listed, 0, -1e3).astype(np.float32)
@@ -64,7 +67,7 @@ def fit_gate(committees: Sequence[Development]) -> tuple[GatingNetwork, list[Arr
     shapes = [(inputs.shape[1], HIDDEN), (HIDDEN,), (HIDDEN, len(experts)), (len(committees), len(experts))]
     shapes.append((kind.max() + 1,))
     sizes = [int(np.prod(shape)) for shape in shapes]
-    decay = np.repeat([DECAY, 0, DECAY, BIAS_DECAY, 0], sizes)
+    decay = np.repeat([DECAY, 0, DECAY, DECAY, 0], sizes)
 
     def unflatten(flat: Array) -> list[Array]:
         return [part.reshape(shape) for part, shape in zip(np.split(flat, np.cumsum(sizes)[:-1]), shapes, strict=True)]
@@ -88,7 +91,7 @@ def fit_gate(committees: Sequence[Development]) -> tuple[GatingNetwork, list[Arr
     )
     # The network that clients run has three inputs for each expert. Only the first, whether it answered, is used.
     by_expert = np.zeros((len(experts), 3, HIDDEN))
-    by_expert[:, 0] = into[len(CONDITIONS) :]
+    by_expert[is_read, 0] = into[len(CONDITIONS) :]
     into = np.vstack([into[: len(CONDITIONS)], by_expert.reshape(-1, HIDDEN)])
     network = GatingNetwork(experts, into, biases, out, np.full(len(experts), np.log(TYPICAL_WEIGHT)))
     return network, [np.exp(own)[np.isin(experts, dev.experts)] for own, dev in zip(factors, committees, strict=True)]

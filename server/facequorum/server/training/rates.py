@@ -87,7 +87,7 @@ def fit_claim_levels(dev: Development, model: RateModel, weights: Array) -> Arra
     """
     features = dev.features.copy()
     features[..., 1:_SIZES] = 0
-    scores = model.tails(weights, features, dev.cohorts).scores(dev.scores)
+    scores = model.tails(weights, features, dev.cohorts).scores(dev.scores, claims=True)
     rates = 10.0**-CLAIM_SCORES
     is_false = dev.is_listed & (dev.is_stranger & (dev.sizes <= SHORTLIST))[:, None]
     kinds, levels = np.where(dev.is_clear, dev.folders, -1), []
