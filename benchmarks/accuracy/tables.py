@@ -128,12 +128,12 @@ def verification(kind):
 
 
 def experts(kind):
-    for name in PROTOCOLS:
+    for name in PROTOCOLS * (kind != STANDIN):
         yield _versus_best(name, kind, studies.ours(name, kind, compared=True))
 
 
 def covered(kind):
-    for part in studies.COVERS:
+    for part in [*studies.COVERS] * (kind != STANDIN):
         yield _versus_best(f"lfw-5, {part} covered", kind, studies.covered("lfw-5", part, kind))
 
 

@@ -70,7 +70,7 @@ class Engine:
         self.gallery.on_removed, self.gallery.on_restored = self.decisions.note_removed, self.feedback_cache.invalidate
         self.recogniser = Recogniser(self.fusion, self.feedback_cache, policy)
         self._enroller = Enroller(self.gallery, self.recogniser, background)
-        self.reviewer = Reviewer(FindingStore(self.database), self.gallery, self.recogniser, background)
+        self.reviewer = Reviewer(FindingStore(self.database), self.gallery, self.recogniser)
         self.calibrations = Calibrations(self.database, self.gallery, self.recogniser, background)
         with suppress(ServiceError):  # an expert that fails is left out, and the supervisor tries again
             self.backfill()
@@ -107,7 +107,7 @@ class Engine:
 
     def cross_scores(self, faces: Sequence[Portrait]) -> Array:
         """Each face against each, on the scale of verification."""
-        return compare(self.gallery.snapshot.index, self.fusion, self._background, faces).scores
+        return compare(self.gallery.snapshot.index, self.fusion, faces).scores
 
     def trust(self, camera: str, caller: str = "") -> dict[str, float]:
         return self.feedback_cache.trust(self.feedback_cache.scope(camera, caller), self.experts)

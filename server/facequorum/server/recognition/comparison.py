@@ -8,7 +8,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
 from facequorum.common.errors import Code
-from facequorum.experts import Background, Stage
+from facequorum.experts import Stage
 from facequorum.vision import Array, Portrait
 
 from ..errors import ServiceError
@@ -17,7 +17,6 @@ from ..search.conditions import conditions_of
 from ..search.fusion import FusionModel
 from ..search.index import GalleryIndex
 from ..search.pool import Failure
-from ..search.quality import qualities
 from ..search.rates import ANCHOR
 from ..search.scores import ScoreTable
 
@@ -32,7 +31,7 @@ class Comparison(NamedTuple):
     scores: Array
     """As in verification: about one pair of look-alike strangers in 10^score gets as high."""
     margins: Array
-    """Negative for clearly different people: hardly any pair of one person's photos, as poor, scores so low."""
+    """Negative for clearly different people: hardly any pair of one person's photos scores so low."""
 
     def groups(self, rows: Sequence[int]) -> Array:
         """A number for each of these faces. Two groups differ clearly on average, so one odd pair splits nobody."""
@@ -48,7 +47,7 @@ def largest_group(groups: Array) -> Array:
     return (groups == sizes.argmax()) & (np.sum(sizes == sizes.max()) == 1)
 
 
-def compare(index: GalleryIndex, fusion: FusionModel, background: Background, faces: Sequence[Portrait]) -> Comparison:
+def compare(index: GalleryIndex, fusion: FusionModel, faces: Sequence[Portrait]) -> Comparison:
     """By the early stages' experts, from one view of each face. It is background work, and raises if none answers."""
     up = {name: kind for name, kind in index.experts.items() if kind.scans and name in index.pool.up()}
     through = Stage.FIRST if has_pretrained(up) else Stage.SECOND
@@ -69,6 +68,5 @@ def compare(index: GalleryIndex, fusion: FusionModel, background: Background, fa
     terms, step = fusion.terms(table), max(_PAIRS_AT_ONCE // len(faces), 1)
     parts = (table.rows(slice(start, start + step)) for start in range(0, len(faces), step))
     scores = np.vstack([fusion.fuse(terms, part, claims=True).scores for part in parts])
-    scores, quality = (scores + scores.T) / 2, qualities(conditions, background.sections["quality"]["losses"])
-    level, slope = fusion.tuning(table).mismatch
-    return Comparison(scores, scores - np.minimum(level + slope * np.minimum(quality[:, None], quality), ANCHOR))
+    scores = (scores + scores.T) / 2
+    return Comparison(scores, scores - min(float(fusion.tuning(table).mismatch), ANCHOR))

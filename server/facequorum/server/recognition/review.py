@@ -9,7 +9,6 @@ from statistics import mode
 
 import numpy as np
 
-from facequorum.experts import Background
 from facequorum.vision import Array, Portrait
 
 from ..store import Finding, FindingStore
@@ -24,8 +23,8 @@ from .templates import portraits
 class Reviewer:
     """A person's review is one comparison of their photos, and one search for a few of them."""
 
-    def __init__(self, store: FindingStore, gallery: Gallery, recogniser: Recogniser, background: Background) -> None:
-        self.store, self._gallery, self._recogniser, self._background = store, gallery, recogniser, background
+    def __init__(self, store: FindingStore, gallery: Gallery, recogniser: Recogniser) -> None:
+        self.store, self._gallery, self._recogniser = store, gallery, recogniser
         self._done: tuple[str, int] | None = None
         """The experts' key and the gallery's latest change, when nobody was left to review."""
 
@@ -82,4 +81,4 @@ class Reviewer:
     def _groups(self, snapshot: GallerySnapshot, faces: Sequence[Portrait]) -> Array:
         if len(faces) == 1:
             return np.zeros(1, int)
-        return compare(snapshot.index, self._recogniser.fusion, self._background, faces).groups(range(len(faces)))
+        return compare(snapshot.index, self._recogniser.fusion, faces).groups(range(len(faces)))

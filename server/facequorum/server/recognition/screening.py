@@ -73,7 +73,7 @@ class Screening:
                 faces |= zip((sample.image for sample in a_few(earlier)), portraits(a_few(earlier)), strict=True)
         self._rows = {image: row for row, image in enumerate(faces)}
         if len(faces) > 1:
-            self._comparison = compare(gallery.snapshot.index, recogniser.fusion, background, list(faces.values()))
+            self._comparison = compare(gallery.snapshot.index, recogniser.fusion, list(faces.values()))
 
     def must_follow(self, request: EnrolmentRequest, others: Sequence[EnrolmentRequest]) -> bool:
         """Whether it can be checked only once the others are enrolled: it shares a name, a file or perhaps a face."""

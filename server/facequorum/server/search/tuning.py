@@ -31,7 +31,7 @@ class Tuning:
     margins: Array
     """For each early stage of the cascade: its `above`, and the two coefficients of its `below`."""
     mismatch: Array
-    """The score under which two photos clearly show different people: a constant, and a factor on the lower quality."""
+    """The score under which two photos clearly show different people."""
     claims: Array
     """The levels for `as_claims`."""
     separation: Array

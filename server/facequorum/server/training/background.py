@@ -55,7 +55,7 @@ def train_background(
     sections |= fit_population(subjects, sections)
     embedders = [each.embedder for each in models if each.embedder]
     quality, development = score_development(subjects, Background(sections), embedders, progress)
-    sections |= {"quality": quality, "committee": fit_fusion_model(development, quality["losses"], progress).pack()}
+    sections |= {"quality": quality, "committee": fit_fusion_model(development, progress).pack()}
     return Background(sections | fit_experts(augment(subjects), progress, "Fitting the experts on everyone"))
 
 

@@ -26,8 +26,8 @@ MIN_FALSE_ALARMS = 10
 _MISLABELLED_SCORE = 1.0
 
 
-def fit_fusion_model(committees: Sequence[Development], losses: Array, progress: Progress) -> FusionModel:
-    """`committees` come weakest first. `losses` are the quality model's."""
+def fit_fusion_model(committees: Sequence[Development], progress: Progress) -> FusionModel:
+    """`committees` come weakest first."""
     duplicates = committees[-1].find_duplicates()
     committees = [replace(dev, duplicates=duplicates) for dev in committees]
     network, factors = fit_gate(committees)
@@ -45,7 +45,7 @@ def fit_fusion_model(committees: Sequence[Development], losses: Array, progress:
         replace(
             tuning,
             margins=fit_margins(fusion, dev),
-            mismatch=fit_mismatch(fusion, dev, losses, is_mislabelled),
+            mismatch=fit_mismatch(fusion, dev, is_mislabelled),
         )
         for tuning, dev in zip(tunings, committees, strict=True)
     ]
@@ -65,7 +65,7 @@ def _fit_tuning(dev: Development, network: GatingNetwork, factors: Array) -> Tun
         shares=np.quantile(weights / weights.sum(1, keepdims=True), 0.9, 0),
         confidence=_fit_confidence(dev, rates),
         margins=np.zeros((0, 3)),
-        mismatch=np.zeros(2),
+        mismatch=np.zeros(()),
         claims=fit_claim_levels(dev, rates, weights),
         separation=np.array(dev.measurement.separation),
         fingerprint=dev.measurement.fingerprint,

@@ -8,7 +8,6 @@ from facequorum.vision import Array
 
 from ..search.cascade import CascadeStage, has_pretrained
 from ..search.fusion import FusionModel
-from ..search.quality import qualities
 from ..search.rates import ANCHOR
 from ..search.scores import ScoreTable
 from ..search.search import SHORTLIST
@@ -40,22 +39,13 @@ def fit_margins(fusion: FusionModel, dev: Development) -> Array:
     return np.array(margins)
 
 
-def fit_mismatch(fusion: FusionModel, dev: Development, losses: Array, is_mislabelled: Array) -> Array:
+def fit_mismatch(fusion: FusionModel, dev: Development, is_mislabelled: Array) -> Array:
     """For the experts that compare photos at enrolment, from small, clear galleries with one photo a person."""
     tables = _tables(dev, dev.early_stages[0 if has_pretrained(dev.kinds) else -1])
-    scores = served_scores(fusion, tables, claims=True)
-    enrolled = np.concatenate([padded(table.enrolled, 1, 0) for table in tables])
-    people = candidates_of(tables)
-    quality = np.minimum(qualities(dev.conditions, losses)[:, None], qualities(enrolled, losses))
-    usable = (
-        (people != "") & (enrolled[..., -1] == 0) & ((dev.sizes <= SHORTLIST) & dev.is_clear & ~is_mislabelled)[:, None]
-    )
-    is_true = people == dev.people.astype(str).astype(object)[:, None]
-    own, quality = scores[usable & is_true], quality[usable & is_true]
-    # By quantile regression, so that the share holds for good photos and for poor ones alike.
-    lines = np.array([[-_quantile(slope * quality - own, 1 - FALSE_MISMATCHES), slope] for slope in _SLOPES])
-    excess = own - lines[:, :1] - lines[:, 1:] * quality
-    return lines[np.argmin((excess * (FALSE_MISMATCHES - (excess < 0))).sum(1))]
+    is_single = np.concatenate([padded(table.enrolled, 1, 0) for table in tables])[..., -1] == 0
+    is_true = candidates_of(tables) == dev.people.astype(str).astype(object)[:, None]
+    usable = is_single & ((dev.sizes <= SHORTLIST) & dev.is_clear & ~is_mislabelled)[:, None]
+    return np.array(-_quantile(-served_scores(fusion, tables, claims=True)[usable & is_true], 1 - FALSE_MISMATCHES))
 
 
 def served_scores(fusion: FusionModel, tables: Iterable[ScoreTable], claims: bool = False) -> Array:

@@ -1,7 +1,7 @@
 """Who is enrolled in each mock gallery, from which photos, and which faces are shown to it.
 
 The experts tell apart too well any two people whom they were fitted on. So of an enrolled person and a face that is
-shown, at least one is always held out. That leaves five times the pairs of look-alikes that the held-out people have
+shown, at least one is always held out. That leaves four times the pairs of look-alikes that the held-out people have
 among themselves.
 """
 
