@@ -116,11 +116,11 @@ def test_a_call_makes_one_comparison_with_few_earlier_photos(open_engine, probes
     assert sizes == [3 + 1 + 2]
 
 
-def test_many_faces_are_compared_in_parts(open_engine, probes, background, monkeypatch):
+def test_many_faces_are_compared_in_parts(open_engine, probes, monkeypatch):
     engine, faces = open_engine(), [own[0].portrait for own in probes.values()][:7]
-    whole = comparison.compare(engine.gallery.snapshot.index, engine.fusion, background, faces)
+    whole = comparison.compare(engine.gallery.snapshot.index, engine.fusion, faces)
     monkeypatch.setattr(comparison, "_PAIRS_AT_ONCE", 21)
-    parts = comparison.compare(engine.gallery.snapshot.index, engine.fusion, background, faces)
+    parts = comparison.compare(engine.gallery.snapshot.index, engine.fusion, faces)
     assert np.allclose(whole, parts, atol=1e-4)
 
 
